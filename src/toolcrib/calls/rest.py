@@ -1,0 +1,29 @@
+"""A call to an OpenAPI operation: the request that it makes, and what its answer means."""
+
+from msgspec import structs
+
+from toolcrib.calls.decoding import Answer
+from toolcrib.calls.encoding import encode, server_of
+from toolcrib.calls.failures import raise_for_failure
+from toolcrib.catalog.catalog import Catalog
+from toolcrib.catalog.guard import check_redirect
+from toolcrib.model.call import Call
+from toolcrib.model.http import Reply, Request
+
+
+class RestExchange:
+    """Raises `CallError`."""
+
+    def __init__(self, call: Call, catalog: Catalog) -> None:
+        self.call, self._catalog = call, catalog
+        request = encode(call.endpoint, call.inputs, uploads=catalog.settings.uploads)
+        self.request = structs.replace(request, url=call.url) if call.url else request
+
+    def check_hop(self, hop: Request) -> None:
+        endpoint = self.call.endpoint
+        if hop.url.startswith((server := server_of(endpoint)) + "/"):
+            check_redirect(self._catalog, endpoint, hop.method, hop.url.removeprefix(server))
+
+    def read(self, reply: Reply, answer: Answer) -> Answer:
+        raise_for_failure(self.call.endpoint, reply, answer.data)
+        return answer
