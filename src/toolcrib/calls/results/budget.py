@@ -36,7 +36,7 @@ class Remainders:
     async def fit(
         self, whole: Envelope, budget: int, endpoint: Endpoint, phrasing: Phrasing, caller: Caller
     ) -> Envelope:
-        """The first piece of a result that is over the budget."""
+        """Cuts a result that is over the budget down to its first piece."""
         name, meta = f"r{new_name()}", whole.meta
         said = f"{meta['note']} " if "note" in meta else ""
         fields = field_names(whole.data, budget // 10)
@@ -50,8 +50,10 @@ class Remainders:
         pieces = cut(whole.data, budget - max(frame, _frame(widest | intro)), budget - frame)
         sizes = [len(piece.content) for piece in pieces]
         left = list(accumulate(reversed(sizes[1:]), initial=0))[::-1]
+        whole["data"] = parse_json(pieces[0].content)
         if not left[0]:
-            return Envelope.success(parse_json(pieces[0].content), **_meta(meta, pieces[0], 0, None))
+            whole["meta"] = _meta(meta, pieces[0], 0, None)
+            return whole
         first: JsonObject = _meta(meta, pieces[0], left[0], phrasing.resume(f"{name}-0-0")) | {
             "note": said + _CUT
         }
@@ -66,7 +68,8 @@ class Remainders:
         except CallError:  # the call itself succeeded, and may have been a write
             del first["next"]
             first |= {"note": said + _LOST, "incomplete": True}
-        return Envelope.success(parse_json(pieces[0].content), **first)
+        whole["meta"] = first
+        return whole
 
     async def block(self, name: str, index: int, caller: Caller) -> Block:
         block = await self._blocks.get(caller, name)

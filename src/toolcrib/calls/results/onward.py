@@ -15,6 +15,7 @@ from toolcrib.calls.results.links import (
 )
 from toolcrib.calls.results.page import Page
 from toolcrib.calls.results.trail import Trail
+from toolcrib.tools.paging.inference import names_its_pages
 from toolcrib.tools.paging.names import CARRIERS, ENDS, INPUTS, POSITIONS, fold
 from toolcrib.tools.paging.signs import Sign
 from toolcrib.tools.paging.slots import Slot
@@ -44,8 +45,7 @@ def following(page: Page, trail: Trail, claims: Claims) -> Target | None:
     is_silent = bool(trail.led_by or signs.nexts or page.links.keys() & {"prev", "first", "last"})
     if is_silent and not more:
         return None
-    expects_name = bool(page.contract.next or page.contract.next_header)
-    if expects_name and page.contract.style != "last_item" and not (more or page.total or signs.pages):
+    if page.call.endpoint.derive(names_its_pages) and not (more or page.total or signs.pages):
         return None
     if page.is_xml:
         if more or page.known.slots.keys() & {"page", "offset"}:

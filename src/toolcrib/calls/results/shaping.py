@@ -8,7 +8,7 @@ from toolcrib.calls.decoding import Answer, parse_json
 from toolcrib.calls.results.budget import Remainders, piece_of
 from toolcrib.calls.results.cutting import field_names
 from toolcrib.calls.results.files import Files
-from toolcrib.calls.results.links import Claims, Target
+from toolcrib.calls.results.links import Claims
 from toolcrib.calls.results.nesting import MAX_NESTING, is_too_deep
 from toolcrib.calls.results.selection import SelectFailed, select
 from toolcrib.calls.results.store import Shelf, expired, new_name, parse_cursor
@@ -47,50 +47,46 @@ class Results:
         self, call: Call, reply: Reply | None, answer: Answer, caller: Caller, request_id: str
     ) -> Envelope | Call:
         """The result, or the call whose result replaces it. `reply` is None if a local handler answered."""
-        step = Step(answer.data)
-        if reply and may_be_page(call, reply, answer.data):
-            step = await self._walker.step(call, reply, answer.data, caller)
-        if step.is_void and step.target and not call.endpoint.needs_approval:
-            inputs = _as_given(call.endpoint, step.target.inputs)
-            return structs.replace(call, inputs=inputs, url=step.target.url, shown=())
-        return await self._enveloped(call, reply, answer, step, caller, request_id)
+        meta: JsonObject = {"status": reply.status} if reply else {}
+        meta["request_id"] = request_id
+        envelope = Envelope(ok=True, data=answer.data, meta=meta)
+        if answer.meta:
+            meta |= answer.meta
+        if answer.mocked or (reply and reply.mocked):
+            meta["mocked"] = True
+        if reply:
+            if not reply.body or reply.status == 202:
+                _tell_headers(meta, call, reply, caller)
+            if reply.cut_short:
+                _note(meta, _CUT_SHORT, incomplete=True)
+            if may_be_page(call, reply, answer.data):
+                step = await self._walker.step(call, reply, answer.data, caller)
+                if step.is_void and step.target and not call.endpoint.needs_approval:
+                    inputs = _as_given(call.endpoint, step.target.inputs)
+                    return structs.replace(call, inputs=inputs, url=step.target.url, shown=())
+                await self._lead_on(envelope, call, step, caller)
+        if call.select and not answer.attachments:
+            envelope["data"] = _selected(call.select, envelope.data, meta)
+        if caller.budget is None:
+            if files := [answer.original] if answer.original else answer.attachments:
+                envelope.attachments = files
+            return envelope
+        if answer.attachments:
+            envelope["data"], envelope.attachments = await self._files.offer(answer, caller)
+        if _fits(envelope, caller.budget):
+            return envelope
+        return await self._remainders.fit(envelope, caller.budget, call.endpoint, call.phrasing, caller)
 
     async def past_the_end(
         self, call: Call, reply: Reply, error: CallError, caller: Caller, request_id: str
     ) -> Envelope | None:
         """An empty page in place of the error, if that only says that the list has ended."""
-        step = await self._walker.past_the_end(call, reply, error, caller)
-        return await self._enveloped(call, reply, Answer(None), step, caller, request_id) if step else None
-
-    async def _enveloped(
-        self, call: Call, reply: Reply | None, answer: Answer, step: Step, caller: Caller, request_id: str
-    ) -> Envelope:
-        data, attachments = step.data, answer.attachments
-        meta: JsonObject = (
-            {"status": reply.status, "request_id": request_id} if reply else {"request_id": request_id}
-        )
-        meta |= answer.meta
-        if answer.original and caller.budget is None:
-            attachments = [answer.original]
-        elif attachments and caller.budget is not None:
-            data, attachments = await self._files.offer(answer, caller)
-        if answer.mocked or (reply and reply.mocked):
-            meta["mocked"] = True
-        if reply:
-            if headers := _telling_headers(call, reply, caller):
-                meta["headers"] = headers
-            if reply.cut_short:
-                _note(meta, _CUT_SHORT, incomplete=True)
-        _note(meta, step.note, incomplete=step.incomplete)
-        if step.target:
-            await self._lead_on(meta, call, step.target, caller)
-        if call.select and not answer.attachments:
-            data = _selected(call.select, data, meta)
-        envelope = await self._fitted(
-            Envelope(ok=True, data=data, meta=meta), call.endpoint, call.phrasing, caller
-        )
-        if attachments:
-            envelope.attachments = attachments
+        if not (step := await self._walker.past_the_end(call, reply, error, caller)):
+            return None
+        envelope = Envelope.success(None, status=reply.status, request_id=request_id)
+        await self._lead_on(envelope, call, step, caller)
+        if call.select:
+            envelope["data"] = _selected(call.select, envelope.data, envelope.meta)
         return envelope
 
     async def resume(
@@ -105,10 +101,10 @@ class Results:
         if index is not None:
             block = await self._remainders.block(name, index, caller)
             endpoint, phrasing = rebuild(block.api, block.operation)
-            # The budget may have shrunk since the result was cut.
-            return await self._fitted(
-                piece_of(block, name, index, phrasing, request_id), endpoint, phrasing, caller
-            )
+            piece = piece_of(block, name, index, phrasing, request_id)
+            if caller.budget is None or _fits(piece, caller.budget):  # it may have shrunk since the cut
+                return piece
+            return await self._remainders.fit(piece, caller.budget, endpoint, phrasing, caller)
         if (stored := await self._calls.get(caller, name)) is None:
             raise expired("cursor")
         endpoint, phrasing = rebuild(stored.api, stored.operation)
@@ -123,20 +119,11 @@ class Results:
     async def resource(self, uri: str, caller: Caller) -> Attachment:
         return await self._files.read(uri, caller)
 
-    async def _fitted(
-        self, envelope: Envelope, endpoint: Endpoint, phrasing: Phrasing, caller: Caller
-    ) -> Envelope:
-        if caller.budget is None:
-            return envelope
-        if len(content := to_json(envelope)) > 2 * MAX_NESTING and is_too_deep(content, envelope.data):
-            envelope["data"] = to_json(envelope.data).decode()
-            _note(envelope.meta, "The answer is nested too deeply to pass on, so this is its JSON text.")
-            content = to_json(envelope)
-        if len(content) <= caller.budget:
-            return envelope
-        return await self._remainders.fit(envelope, caller.budget, endpoint, phrasing, caller)
-
-    async def _lead_on(self, meta: JsonObject, call: Call, target: Target, caller: Caller) -> None:
+    async def _lead_on(self, envelope: Envelope, call: Call, step: Step, caller: Caller) -> None:
+        envelope["data"], meta = step.data, envelope.meta
+        _note(meta, step.note, incomplete=step.incomplete)
+        if not (target := step.target):
+            return
         endpoint, inputs = call.endpoint, _as_given(call.endpoint, target.inputs)
         if target.url is None and not target.shown:
             again = call.phrasing.again(inputs)
@@ -157,15 +144,23 @@ class Results:
             _note(meta, "More pages follow, but toolcrib could not store a cursor for them.", incomplete=True)
 
 
-def _telling_headers(call: Call, reply: Reply, caller: Caller) -> dict[str, str]:
+def _fits(envelope: Envelope, budget: int) -> bool:
+    if len(content := to_json(envelope)) > 2 * MAX_NESTING and is_too_deep(content, envelope.data):
+        envelope["data"] = to_json(envelope.data).decode()
+        _note(envelope.meta, "The answer is nested too deeply to pass on, so this is its JSON text.")
+        content = to_json(envelope)
+    return len(content) <= budget
+
+
+def _tell_headers(meta: JsonObject, call: Call, reply: Reply, caller: Caller) -> None:
     """Where headers are the answer: the address of what was made or begun, and all that HEAD gives."""
-    if reply.body and reply.status != 202:
-        return {}
     names = _ABOUT if call.endpoint.method == "HEAD" else _WHERE
-    headers = {name: reply.headers[name] for name in names if name in reply.headers}
     # A header may hold bytes that are no text, and must leave room for the rest.
-    headers = {name: value.encode(errors="replace").decode() for name, value in headers.items()}
-    return headers if caller.budget is None or len(to_json(headers)) <= caller.budget // 4 else {}
+    told = {
+        name: reply.headers[name].encode(errors="replace").decode() for name in names if name in reply.headers
+    }
+    if told and (caller.budget is None or len(to_json(told)) <= caller.budget // 4):
+        meta["headers"] = told
 
 
 def _as_given(endpoint: Endpoint, inputs: Inputs) -> Inputs:

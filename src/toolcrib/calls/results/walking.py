@@ -16,8 +16,7 @@ from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply
 from toolcrib.model.types import Json
 from toolcrib.tools.paging import contract
-from toolcrib.tools.paging.inference import controls
-from toolcrib.tools.paging.names import may_lead_on
+from toolcrib.tools.paging.inference import controls, names_its_pages
 from toolcrib.tools.paging.signs import MAX_FIELDS
 
 MAX_EMPTY_PAGES = 100
@@ -35,16 +34,26 @@ class Step(Struct, frozen=True):
 
 
 def may_be_page(call: Call, reply: Reply, data: Json) -> bool:
-    """A quick test that spares most answers the rest."""
-    known = call.endpoint.derive(controls)
-    if known.may_page:
-        return known.stated.style != "none" and data is not None
-    if isinstance(data, dict):
-        if len(data) <= MAX_FIELDS and any(map(may_lead_on, data)):
-            return True
-    elif not isinstance(data, list):
+    """A quick test that spares most answers the rest. It looks at names and types only."""
+    known, kind = call.endpoint.derive(controls), type(data)
+    if data is None or known.stated.style == "none" or not (known.may_page or kind is dict or kind is list):
         return False
-    return call.url is not None or any(map(may_lead_on, reply.headers))
+    fields = data if kind is dict and len(data) <= MAX_FIELDS else {}
+    if call.url or any(map(known.is_sign, fields)) or any(map(known.is_sign, reply.headers)):
+        return True
+    if not known.may_page or (kind is dict and fields is not data):
+        return known.may_page
+    for slot in known.positions:
+        if slot.read(call.inputs) is not None:  # a later page, which may repeat an earlier one
+            return True
+    has_items = kind is list and bool(data)
+    for value in fields.values():
+        if value and type(value) is dict:
+            return True
+        if value and type(value) is list:
+            has_items = True
+    # Nothing speaks of a next page, so there is one only if we count items to ask for it.
+    return kind is str or (has_items and not call.endpoint.derive(names_its_pages))
 
 
 class Walker:

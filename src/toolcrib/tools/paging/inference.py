@@ -1,5 +1,7 @@
 """An operation's contract, from what is stated, its inputs and its response schema."""
 
+from collections.abc import Callable
+
 from msgspec import Struct, structs
 
 from toolcrib.model.endpoint import Endpoint
@@ -22,14 +24,11 @@ class Controls(Struct, frozen=True):
     slots: dict[str, list[Slot]]  # by role
     may_page: bool
     subjects: tuple[str, ...]  # the path's segments, one of which may name the list
+    positions: list[Slot]  # the inputs that say which page, as opposed to how large a one
+    is_sign: Callable[[str], bool]  # whether a field or header of this name may speak of a next page
 
     def slot(self, role: str) -> Slot | None:
         return next(iter(self.slots.get(role, ())), None)
-
-    @property
-    def positions(self) -> list[Slot]:
-        """The inputs that say which page, as opposed to how large a one."""
-        return [slot for role, found in self.slots.items() if role != "size" for slot in found]
 
     def slot_for(self, token: Sign, *, sure: bool = True) -> Slot | None:
         """The input that takes a token. One that is not `sure` to be a token must match by name."""
@@ -62,11 +61,23 @@ def controls(endpoint: Endpoint) -> Controls:
     if told.size:
         slots["size"] = [slot_at(endpoint, told.size)]
     subjects = tuple(fold(part) for part in endpoint.entry.path.split("/") if "{" not in part)
-    return Controls(told, slots, told != Paging() or bool(slots.keys() - {"size"}), subjects)
+    positions = [slot for role, found in slots.items() if role != "size" for slot in found]
+    may_page = told != Paging() or bool(positions)
+    is_sign: Callable[[str], bool] = names.is_sign if may_page else names.may_lead_on
+    fields = (told.next, told.next_header.lower(), told.more, told.last, told.total, told.pages)
+    if unusual := {field for field in fields if field and not is_sign(field)}:
+        is_sign = lambda name: name in unusual or names.is_sign(name)  # noqa: E731
+    return Controls(told, slots, may_page, subjects, positions, is_sign)
 
 
 def contract(endpoint: Endpoint) -> Paging | None:
     return endpoint.derive(_contract)
+
+
+def names_its_pages(endpoint: Endpoint) -> bool:
+    """Whether the description has a place for the next link or token, so that its absence is the end."""
+    paging = contract(endpoint)
+    return bool(paging and (paging.next or paging.next_header) and paging.style != "last_item")
 
 
 def _contract(endpoint: Endpoint) -> Paging | None:

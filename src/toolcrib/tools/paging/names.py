@@ -76,6 +76,7 @@ TOTAL = _words(
 PAGES = _words("totalpages pages pagecount lastpage numpages nbpages totalpagecount")
 ENVELOPES = frozenset(_words("_embedded d"))  # HAL and OData 2 put every list in one of these
 _LEADS = WRAPPERS | MORE | {*PAGES, "link", "offset", "startat", "d"}
+_COUNTS = ("total", *TOTAL)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -83,6 +84,13 @@ def may_lead_on(name: str) -> bool:
     """Whether a field or header of this name is reason enough to look for a next page."""
     folded = fold(name)
     return folded in _LEADS or folded.endswith("links") or bool(NEXT.fullmatch(folded))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_sign(name: str) -> bool:
+    """The same for an operation that takes a position, where a count or a likely token is enough."""
+    folded = fold(name)
+    return may_lead_on(name) or folded in LAST or folded in MAYBE_NEXT or folded.startswith(_COUNTS)
 
 
 def stem(folded: str) -> str:
