@@ -21,7 +21,7 @@ from query_sets import QuerySet, print_scores
 from toolcrib.catalog.search.cards import KINDS
 from toolcrib.catalog.search.evidence import SIGNS, Weights
 from toolcrib.catalog.search.finding import Finder
-from toolcrib.catalog.search.merging import open_index
+from toolcrib.catalog.search.opening import open_index
 from toolcrib.catalog.search.platforms import Platforms
 from toolcrib.catalog.search.query import INTENTS
 from toolcrib.catalog.search.ranking import EXAMINED
@@ -63,7 +63,7 @@ def as_weights(vector):
 def finder_of(labelled, weights):
     specs, settings = labelled.catalog.specs, labelled.catalog.settings
     finder = Finder(specs, settings, Platforms(specs, settings), labelled.catalog.routes, weights)
-    return finder, open_index(specs, {})
+    return finder, open_index(specs, {}, print)
 
 
 def plain_queries(labelled):

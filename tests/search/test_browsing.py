@@ -81,14 +81,14 @@ def test_the_merged_index_follows_its_specs_and_survives_damage(load, spec, foun
     assert found(load(f"a={spec({'GET /x': 'List lamps'})}", f"b={other}"), "lamps") == ["GET /a/x"]
     changed = f"a={spec({'GET /x': 'List sofas'})}"
     assert found(load(changed, f"b={other}"), "sofas") == ["GET /a/x"]
-    for file in (tmp_path / "cache" / "search").glob("*.sqlite"):
+    for file in (tmp_path / "cache" / "specs").glob("*.sqlite"):
         file.write_bytes(b"damaged")
     assert found(load(changed, f"b={other}"), "sofas") == ["GET /a/x"]
 
 
 def test_search_works_where_the_cache_cannot_be_written(load, spec, found, tmp_path, monkeypatch):
     monkeypatch.setenv("TOOLCRIB_CACHE_DIR", str(tmp_path))
-    (tmp_path / "search").write_text("a file where the folder should be", "utf-8")
+    (tmp_path / "specs").write_text("a file where the folder should be", "utf-8")
     tools = load(f"a={spec({'GET /x': 'List lamps'})}", f"b={spec({}, 'Empty')}")
     assert found(tools, "lamps") == ["GET /a/x"]
     assert found(tools, "lamps", api="b") == []

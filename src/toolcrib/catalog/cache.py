@@ -1,4 +1,4 @@
-"""The folder of compiled specs.
+"""The folder of compiled specs, and of what search derives from them.
 
 `KEY.manifest` says what one spec compiled to, and from which files; `KEY-DIGEST.sqlite` is that
 database. Each is written under another name and then renamed, so neither needs a lock.
@@ -10,15 +10,17 @@ import os
 import time
 import zlib
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import Struct
 
-from toolcrib.catalog.store import File, Summary
-from toolcrib.model.files import write_atomically
+from toolcrib.catalog.store import CompiledSpec, File, Summary
+from toolcrib.model.files import draft_for, write_atomically
+from toolcrib.model.folders import cache_dir
 
 MAX_BYTES = 2 * 2**30
 MAX_IDLE_SECONDS = 30 * 86_400
@@ -33,6 +35,9 @@ class Manifest(Struct, frozen=True, gc=False):
 
 
 _decode_manifest = msgspec.msgpack.Decoder(Manifest).decode
+
+# What this process holds already, so that a poll gives the same object and needs no cache.
+loaded: WeakValueDictionary[tuple["Cache", str], CompiledSpec] = WeakValueDictionary()
 
 
 @cache
@@ -61,7 +66,14 @@ def is_intact(file: File) -> bool:
 class Cache(Struct, frozen=True):
     folder: Path
 
-    def database(self, key: str, digest: str) -> Path:
+    @classmethod
+    def usual(cls) -> "Cache":
+        return cls(cache_dir() / "specs")
+
+    def file(self, key: str, manifest: Manifest) -> File:
+        return File(self._path(key, manifest.summary.digest), manifest.status)
+
+    def _path(self, key: str, digest: str) -> Path:
         return self.folder / f"{key}-{digest[:24]}.sqlite"
 
     def read(self, key: str) -> Manifest | None:
@@ -73,19 +85,27 @@ class Cache(Struct, frozen=True):
         if len(stored) <= 4 or stored[:4] != _checksum(stored[4:]):
             return None
         manifest = _decode_manifest(stored[4:])
-        return (
-            manifest
-            if is_intact(File(self.database(key, manifest.summary.digest), manifest.status))
-            else None
-        )
+        return manifest if is_intact(self.file(key, manifest)) else None
+
+    def add(self, key: str, digest: str, write: Callable[[Path], Summary]) -> Manifest:
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        draft = draft_for(self._path(key, digest))
+        try:
+            summary, written = write(draft), draft.stat()
+            draft.replace(self._path(key, digest))
+        finally:
+            draft.unlink(missing_ok=True)
+        self.write(key, manifest := Manifest(summary, (written.st_size, written.st_mtime_ns)))
+        return manifest
 
     def write(self, key: str, manifest: Manifest) -> None:
         encoded = msgspec.msgpack.encode(manifest)
         with contextlib.suppress(OSError):  # without it, the next start compiles again
             write_atomically(self.folder / f"{key}.manifest", _checksum(encoded) + encoded, durable=False)
 
-    def prune(self, in_use: Container[Path]) -> None:
+    def prune(self, *kept: Path) -> None:
         """Delete what a killed process left, old versions, and the least recently used beyond the bound."""
+        in_use = {*kept, *(s.database.path for s in list(loaded.values()) if isinstance(s.database, File))}
         files = []
         with contextlib.suppress(OSError):
             for path in self.folder.iterdir():

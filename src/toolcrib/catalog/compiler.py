@@ -8,16 +8,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec.structs import replace
 
-from toolcrib.catalog.cache import Cache, code_version, is_intact
+from toolcrib.catalog.cache import Cache, code_version, is_intact, loaded
 from toolcrib.catalog.compilation import Compiled, Job, compile_spec
 from toolcrib.catalog.store import CompiledSpec, File, memory_database
 from toolcrib.model.errors import SpecError
-from toolcrib.model.folders import cache_dir
 from toolcrib.model.http import is_url
 from toolcrib.model.pin import PinnedApi
 from toolcrib.model.settings import ApiSettings
@@ -26,9 +24,6 @@ from toolcrib.sources.reader import Reader, absolute, shown, uri_of
 
 _WORTH_CHILDREN = 8  # specs; fewer are done before the processes have started
 _WORTH_A_WORD = 2**20  # bytes
-
-# What this process holds already, so that a poll gives the same object and needs no cache.
-_loaded: WeakValueDictionary[tuple[Cache, str], CompiledSpec] = WeakValueDictionary()
 
 
 def start_loading(
@@ -39,7 +34,7 @@ def start_loading(
     background: bool = False,
 ) -> "Loading":
     """With `background`, compiling starts at once in child processes, and the caller can get on."""
-    cache = Cache(cache_dir() / "specs")
+    cache = Cache.usual()
     jobs = {}
     for name, settings in apis.items():
         online = settings.ref_origins or any(map(is_url, settings.locations))
@@ -77,8 +72,7 @@ class Loading:
         self._work(compile_spec)
         if self._compiled:
             self._compiled = False
-            in_use = {s.database.path for s in list(_loaded.values()) if isinstance(s.database, File)}
-            next(iter(self._jobs.values())).cache.prune(in_use)
+            next(iter(self._jobs.values())).cache.prune()
         for name in self._jobs:
             if name in self._failures:
                 raise self._failures[name]
@@ -149,12 +143,11 @@ def _key(settings: ApiSettings) -> str:
 
 
 def _known(job: Job) -> CompiledSpec | None:
-    spec = _loaded.get((job.cache, job.key))
+    spec = loaded.get((job.cache, job.key))
     if spec and (not isinstance(spec.database, File) or is_intact(spec.database)):
         return spec
     if manifest := job.cache.read(job.key):
-        file = File(job.cache.database(job.key, manifest.summary.digest), manifest.status)
-        return _adopt(job, Compiled(manifest.summary, file))
+        return _adopt(job, Compiled(manifest.summary, job.cache.file(job.key, manifest)))
     return None
 
 
@@ -165,13 +158,13 @@ def _adopt(job: Job, compiled: Compiled) -> CompiledSpec:
         db = memory_database()
         db.deserialize(compiled.database)
         spec = CompiledSpec(compiled.summary, db)
-    _loaded[job.cache, job.key] = spec
+    loaded[job.cache, job.key] = spec
     return spec
 
 
 def _marked(spec: CompiledSpec, job: Job, stale: str) -> CompiledSpec:
     if spec.stale != stale:
-        spec = _loaded[job.cache, job.key] = copy.copy(spec)
+        spec = loaded[job.cache, job.key] = copy.copy(spec)
         spec.stale = stale
     return spec
 

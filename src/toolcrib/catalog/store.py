@@ -46,15 +46,11 @@ class Summary(Struct, frozen=True, gc=False):
 
 
 def fill(db: sqlite3.Connection, description: Description, digest: str, stamps: Sequence[Stamp]) -> Summary:
-    """Write a description, with its search index, into an empty database."""
-    from toolcrib.catalog.search.indexing import build_index
-
+    """Write a description into an empty database."""
     entries = description.entries
     db.executescript(
         """
         pragma page_size = 16384;
-        pragma journal_mode = off;
-        pragma synchronous = off;
         create table entries(number integer primary key, entry blob, locator text);
         create table parts(key text primary key, content blob);
         create table routes(routes blob);
@@ -64,11 +60,17 @@ def fill(db: sqlite3.Connection, description: Description, digest: str, stamps: 
     db.executemany("insert into entries values (?, ?, ?)", rows)
     db.executemany("insert into parts values (?, ?)", description.parts.items())
     db.execute("insert into routes values (?)", (_encode([(e.method, e.path) for e in entries]),))
-    build_index(db, description.api, entries)
     db.commit()
     internal = tuple(number for number, entry in enumerate(entries) if entry.internal)
     api, problems = Raw(_encode(description.api)), Raw(_encode(description.problems))
     return Summary(digest, len(entries), internal, api, problems, tuple(stamps))
+
+
+def new_database(path: Path) -> "contextlib.closing[sqlite3.Connection]":
+    """A draft, which is thrown away if anything goes wrong, and so needs no journal."""
+    db = sqlite3.connect(path, factory=_Connection)
+    db.executescript("pragma journal_mode = off; pragma synchronous = off")
+    return contextlib.closing(db)
 
 
 def memory_database() -> sqlite3.Connection:
@@ -76,7 +78,9 @@ def memory_database() -> sqlite3.Connection:
 
 
 def read_only_database(path: PurePath) -> sqlite3.Connection:
-    return sqlite3.connect(database_uri(path), uri=True, factory=_Connection, check_same_thread=False)
+    db = sqlite3.connect(database_uri(path), uri=True, factory=_Connection, check_same_thread=False)
+    db.execute("pragma cache_size = -128")  # KiB; the system caches the file anyway
+    return db
 
 
 def database_uri(path: PurePath) -> str:
@@ -97,7 +101,6 @@ class _OpenFiles(threading.local):
                 self.connections.popitem(last=False)[1].close()
             db = read_only_database(file.path)
             db.execute("select 1 from entries limit 1")  # a file that is no database fails here
-            db.execute("pragma cache_size = -256")  # KiB; the system caches the file anyway
             self.connections[file] = db
         self.connections.move_to_end(file)
         return self.connections[file]

@@ -12,6 +12,7 @@ import subprocess
 import sys
 
 from toolcrib.catalog.compilation import Compiled, Job, compile_spec
+from toolcrib.catalog.store import CompiledSpec, File
 from toolcrib.model.errors import SpecError
 from toolcrib.model.program import PYTHON, child_environment
 
@@ -44,6 +45,18 @@ class Worker:
             self._process.kill()
 
 
+def _compile_and_index(job: Job) -> Compiled:
+    """The first search would otherwise have to index it, on one core and in a process that stays."""
+    from toolcrib.catalog.search.opening import own_database
+
+    compiled = compile_spec(job)
+    if isinstance(compiled.database, File):
+        spec = CompiledSpec(compiled.summary, compiled.database)
+        own_database(spec, job.settings.words, prune=False).close()
+        spec.close()
+    return compiled
+
+
 def _serve() -> None:
     """Answer each job on standard input, until the parent closes it or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent reports it
@@ -54,7 +67,7 @@ def _serve() -> None:
         while True:
             outcome: Compiled | SpecError
             try:
-                outcome = compile_spec(pickle.load(sys.stdin.buffer))
+                outcome = _compile_and_index(pickle.load(sys.stdin.buffer))
             except SpecError as error:
                 outcome = error
             pickle.dump(outcome, answers)

@@ -6,7 +6,7 @@ import itertools
 import math
 import sqlite3
 from array import array
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 
@@ -21,7 +21,7 @@ _CARD = msgspec.msgpack.Decoder(Card)
 
 
 class Index:
-    def __init__(self, db: Callable[[], sqlite3.Connection], sizes: Mapping[str, int]) -> None:
+    def __init__(self, db: sqlite3.Connection, sizes: Mapping[str, int]) -> None:
         self._db = db
         self.apis = list(sizes)
         self._starts = [0, *itertools.accumulate(sizes.values())]
@@ -87,9 +87,9 @@ class Index:
         return self._one("select keys from search_keys")
 
     def _one(self, sql: str, *values: int) -> bytes:
-        blob: bytes = self._db().execute(sql, values).fetchall()[0][0]
+        blob: bytes = self._db.execute(sql, values).fetchall()[0][0]
         return blob
 
     def _rows(self, source: str, keys: Collection[str] | Collection[int]) -> list[sqlite3.Row]:
         sql = f"select {source} in (select value from json_each(?))"
-        return self._db().execute(sql, (msgspec.json.encode(list(keys)).decode(),)).fetchall()
+        return self._db.execute(sql, (msgspec.json.encode(list(keys)).decode(),)).fetchall()

@@ -80,3 +80,26 @@ def write_index(db: sqlite3.Connection, rows: Iterable[tuple[bytes, bytes]], con
     db.executemany("insert into search_categories values (?, ?)", enumerate(contents.categories))
     db.execute("insert into search_facts values (?)", (msgspec.msgpack.encode(facts),))
     db.execute("insert into search_keys values (?)", (contents.keys,))
+    db.commit()
+
+
+def merge(target: sqlite3.Connection, sources: Iterable[sqlite3.Connection]) -> None:
+    """Each source is read once. Cards go straight through, so only the postings are held in memory."""
+    contents = Contents()
+
+    def rows() -> Iterator[tuple[bytes, bytes]]:
+        for db in sources:
+            start = len(contents.traits)
+            for term, *blobs in db.execute("select * from search_terms"):
+                for postings, blob in zip((contents.named, contents.described), blobs, strict=True):
+                    postings[term].extend([start + number for number in memoryview(blob).cast("I")])
+            (facts,), (keys,), (categories,) = (
+                db.execute(f"select {name} from search_{name}").fetchone()
+                for name in ("facts", "keys", "categories")
+            )
+            contents.traits += msgspec.msgpack.decode(facts, type=Facts).traits
+            contents.keys.frombytes(keys)
+            contents.categories.append(categories)
+            yield from db.execute("select card, label from search_cards order by number")
+
+    write_index(target, rows(), contents)

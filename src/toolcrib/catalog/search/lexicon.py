@@ -18,9 +18,7 @@ Related = dict[str, float]
 
 @functools.cache
 def _db() -> sqlite3.Connection:
-    db = read_only_database(DATA / "lexicon.db")
-    db.execute("pragma cache_size = 32")
-    return db
+    return read_only_database(DATA / "lexicon.db")
 
 
 def look_up(keys: Collection[str]) -> dict[str, Related]:

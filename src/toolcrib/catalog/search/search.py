@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from toolcrib.catalog.search.categories import Category
 from toolcrib.catalog.search.embeddings import Embeddings
 from toolcrib.catalog.search.finding import QUERY_LENGTH, Finder
 from toolcrib.catalog.search.index import Index
-from toolcrib.catalog.search.merging import open_index
+from toolcrib.catalog.search.opening import open_index
 from toolcrib.catalog.search.overrides import reworded
 from toolcrib.catalog.search.platforms import Platforms
 from toolcrib.catalog.store import CompiledSpec
@@ -23,6 +24,8 @@ from toolcrib.model.selectors import chosen_words
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
 from toolcrib.tools.words import Wording, wording
+
+log = logging.getLogger("toolcrib")
 
 
 class Found(Struct, frozen=True):
@@ -124,10 +127,14 @@ class Search:
 
     @functools.cached_property
     def _whole(self) -> Index:
-        return open_index(self._specs, self._words)
+        return open_index(self._specs, self._words, log.info)
 
     def _open(self, api: str) -> Index:
-        return self._whole if len(self._specs) == 1 else open_index({api: self._specs[api]}, self._words)
+        return (
+            self._whole
+            if len(self._specs) == 1
+            else open_index({api: self._specs[api]}, self._words, log.info)
+        )
 
     def _scope(self, api: str | None, offered: Offered) -> Index:
         if not api:

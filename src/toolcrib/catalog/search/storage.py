@@ -6,30 +6,25 @@ from pathlib import Path
 
 import msgspec
 
-from toolcrib.catalog.cache import Cache, Manifest
+from toolcrib.catalog.cache import Cache
 from toolcrib.catalog.store import Summary
-from toolcrib.model.files import draft_for
-from toolcrib.model.folders import cache_dir
+
+_NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 
 
-def cached_file(name: object, inputs: object, write: Callable[[Path], None]) -> Path:
+def cached_file(name: object, inputs: object, write: Callable[[Path], None], *, prune: bool = True) -> Path:
     """The file that `write` makes from `inputs`. It is written again if they change or it is damaged."""
-    key, digest = _digest(name), _digest(inputs)
-    cache = Cache(cache_dir() / "search")
-    path = cache.database(key, digest)
+    cache, key, digest = Cache.usual(), _digest(name), _digest(inputs)
     if (manifest := cache.read(key)) and manifest.summary.digest == digest:
-        return path
-    cache.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    draft = draft_for(path)
-    try:
+        return cache.file(key, manifest).path
+
+    def summarised(draft: Path) -> Summary:
         write(draft)
-        status = draft.stat()
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    nothing = msgspec.Raw(msgspec.msgpack.encode(None))
-    cache.write(key, Manifest(Summary(digest, 0, (), nothing, nothing), (status.st_size, status.st_mtime_ns)))
-    cache.prune({path})
+        return Summary(digest, 0, (), _NOTHING, _NOTHING)
+
+    path = cache.file(key, cache.add(key, digest, summarised)).path
+    if prune:
+        cache.prune(path)
     return path
 
 
