@@ -26,7 +26,7 @@ async def main(base_url):
     server = Server("bare", on_list_tools=list_tools, on_call_tool=call_tool)
     server.middleware.clear()
     async with aiohttp.ClientSession() as session:
-        await serve_on_pipes(server, server.create_initialization_options())
+        await serve_on_pipes(server, server.create_initialization_options(), lambda line, output: False)
 
 
 if __name__ == "__main__":

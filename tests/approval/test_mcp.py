@@ -5,7 +5,6 @@ import urllib.error
 import urllib.request
 
 import pytest
-from mcp import MCPError
 from mcp_types import ElicitResult, ErrorData
 from support.clients import call_tool, mcp_client
 from support.terminal import follow
@@ -87,10 +86,12 @@ async def test_a_replayed_or_altered_answer_sends_nothing_more(spec, upstream):
         def send(note, **retry):
             return client.session.call_tool("deleteNote", {"id": note}, allow_input_required=True, **retry)
 
-        question = await send("7")
-        answer = {"input_responses": {"approve": YES}, "request_state": question.request_state}
-        with pytest.raises(MCPError):
-            await send("8", **answer)
+        async def yes_to(note):
+            return {"input_responses": {"approve": YES}, "request_state": (await send(note)).request_state}
+
+        answer = await yes_to("7")
+        assert "/notes/8" in (await send("8", **await yes_to("7"))).input_requests["approve"].params.message
+        assert (await send("7", input_responses={"approve": YES}, request_state="made up")).is_error
         assert (await send("7", input_responses={"approve": YES})).input_requests
         assert upstream.seen == []
         results = [*await asyncio.gather(*(send("7", **answer) for _ in range(6))), await send("7", **answer)]

@@ -7,8 +7,7 @@ from typing import Any, Literal, TypeAlias
 import anyio
 from mcp import MCPError
 from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
-from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+from mcp.server.session import ServerSession
 from mcp_types import (
     CallToolRequestParams,
     ClientCapabilities,
@@ -28,7 +27,7 @@ from toolcrib.model.errors import CallError
 ANSWER_SECONDS = 40.0  # some clients end a call after 60
 
 Context: TypeAlias = ServerRequestContext[Any]
-Run: TypeAlias = Callable[[Approver | None], Awaitable[Envelope]]
+Run: TypeAlias = Callable[[Approver], Awaitable[Envelope]]
 Ask: TypeAlias = Callable[[ElicitRequestFormParams], Awaitable[object]]
 # How a client is asked: during its call, by ending the call with the question, or not at all.
 Means: TypeAlias = Ask | Literal["rounds"] | None
@@ -42,23 +41,16 @@ _FORM = {
 }
 
 
-def protect(server: Server[Any]) -> None:
-    """Seal the state that a client hands back, and bind it to the call's arguments."""
-    server.middleware.append(
-        RequestStateBoundary(RequestStateSecurity.ephemeral(), default_audience=server.name)
-    )
-
-
 def means_of(ctx: Context) -> Means:
     if not shows_forms(ctx.session.client_capabilities):
         return None
     if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
         return "rounds"
+    return asking_in(ctx.session, ctx.request_id) if ctx.session.can_send_request else None
 
-    async def ask(form: ElicitRequestFormParams) -> object:
-        return await ctx.session.elicit_form(form.message, _FORM, related_request_id=ctx.request_id)
 
-    return ask if ctx.session.can_send_request else None
+def asking_in(session: ServerSession, request_id: int | str | None = None) -> Ask:
+    return lambda form: session.elicit_form(form.message, _FORM, related_request_id=request_id)
 
 
 def shows_forms(capabilities: ClientCapabilities | None) -> bool:
@@ -67,11 +59,15 @@ def shows_forms(capabilities: ClientCapabilities | None) -> bool:
 
 
 async def with_approval(
-    means: Means, params: CallToolRequestParams, run: Run, approvals: Approvals, caller: Caller
+    means: Ask | Literal["rounds"],
+    params: CallToolRequestParams,
+    run: Run,
+    approvals: Approvals,
+    caller: Caller,
 ) -> Envelope | InputRequiredResult:
-    """Run a call with an approver that asks this client, if it can be asked."""
+    """Run a call with an approver that asks this client."""
     if means != "rounds":
-        return await run(_asking_now(means, ANSWER_SECONDS) if means else None)
+        return await run(_asking_now(means, ANSWER_SECONDS))
     try:
         return await _in_rounds(params, run, approvals, caller, ANSWER_SECONDS)
     except CallError as error:

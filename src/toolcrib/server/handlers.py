@@ -17,7 +17,7 @@ from toolcrib.model.call import Approver, Caller
 from toolcrib.model.envelope import Attachment, Envelope
 from toolcrib.model.errors import CallError
 from toolcrib.model.types import JsonObject
-from toolcrib.server.elicitation import Means, means_of, protect, with_approval
+from toolcrib.server.elicitation import Means, means_of, with_approval
 from toolcrib.server.skills import get_prompt, list_prompts, serve_skills
 from toolcrib.tools.definition import CATALOG_TOOLS, GET_MORE_RESULTS, Definition
 from toolcrib.toolset.engine import Engine
@@ -54,8 +54,7 @@ class McpFront:
         )
         # The SDK's tracing costs a tenth of a call even when nobody collects it.
         self.server.middleware.clear()
-        if not shared:  # where the state's own single-use tokens do without a key that processes share
-            protect(self.server)
+        self.stamp = {types.SERVER_INFO_META_KEY: self.server.server_info_stamp}
         self._skills = serve_skills(self.server, engine) if engine.skills() else None
 
     async def announce_change(self) -> None:
@@ -88,8 +87,11 @@ class McpFront:
     async def call(
         self, params: types.CallToolRequestParams, caller: Caller, means: Means
     ) -> Envelope | types.InputRequiredResult:
-        async def run(approver: Approver | None) -> Envelope:
-            asking = structs.replace(caller, approver=approver) if approver else caller
+        if not means:
+            return await self.engine.handle(params.name, params.arguments or {}, caller)
+
+        async def run(approver: Approver) -> Envelope:
+            asking = structs.replace(caller, approver=approver)
             return await self.engine.handle(params.name, params.arguments or {}, asking)
 
         return await with_approval(means, params, run, self.engine.services.approvals, caller)

@@ -1,15 +1,24 @@
 """MCP on standard input and output."""
 
 import asyncio
+import functools
+import logging
 
-from mcp.server import NotificationOptions
+from mcp.server import CallNext, HandlerResult, NotificationOptions
+from mcp_types import INTERNAL_ERROR
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolcrib.model.call import Caller
-from toolcrib.server.handlers import McpFront
+from toolcrib.model.envelope import to_json
+from toolcrib.server.direct import DirectCall
+from toolcrib.server.elicitation import Means, asking_in, shows_forms
+from toolcrib.server.handlers import Context, McpFront
 from toolcrib.server.loop import run_loop
-from toolcrib.server.pipes import serve_on_pipes
+from toolcrib.server.pipes import Output, serve_on_pipes
 from toolcrib.toolset.engine import Engine
 from toolcrib.toolset.following import follow
+
+log = logging.getLogger("toolcrib")
 
 
 def serve_stdio(engine: Engine) -> None:
@@ -19,10 +28,72 @@ def serve_stdio(engine: Engine) -> None:
 async def _serve(engine: Engine) -> None:
     caller = Caller(budget=engine.settings.budget)
     front = McpFront(engine, lambda ctx: caller)
+    calls = _DirectCalls(front, caller)
+    front.server.middleware.append(calls.observe)
     options = front.server.create_initialization_options(NotificationOptions(tools_changed=True))
     following = asyncio.create_task(follow(engine, front.announce_change))
     try:
-        await serve_on_pipes(front.server, options)
+        await serve_on_pipes(front.server, options, calls.take)
     finally:
         following.cancel()
+        await calls.stop()
         await engine.services.aclose()
+
+
+class _DirectCalls:
+    """They begin once the SDK has settled with the client which generation of the protocol they speak."""
+
+    def __init__(self, front: McpFront, caller: Caller) -> None:
+        self._front, self._caller = front, caller
+        self._opening: Context | None = None
+        self._running: dict[asyncio.Task[None], int | str] = {}
+
+    async def observe(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        result = await call_next(ctx)
+        if ctx.method == "notifications/cancelled":
+            wanted = str((ctx.params or {}).get("requestId"))
+            for task, request_id in self._running.items():
+                if str(request_id) == wanted:  # some clients write a number as text
+                    task.cancel()
+        elif not self._opening and (ctx.method == "initialize" or _is_modern(ctx)):
+            self._opening = ctx
+        return result
+
+    def take(self, line: bytes, output: Output) -> bool:
+        if not self._opening:
+            return False
+        try:
+            call, modern = DirectCall(self._front, line), _is_modern(self._opening)
+            if call.claims_modern != modern:
+                return False
+            means = call.modern_means() if modern else self._legacy_means
+        except ValueError:
+            return False
+        task = asyncio.create_task(self._answer(call, means, modern, output))
+        self._running[task] = call.id
+        task.add_done_callback(self._running.pop)
+        return True
+
+    async def stop(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    @functools.cached_property
+    def _legacy_means(self) -> Means:
+        assert self._opening
+        session = self._opening.session
+        return asking_in(session) if shows_forms(session.client_capabilities) else None
+
+    async def _answer(self, call: DirectCall, means: Means, modern: bool, output: Output) -> None:
+        try:
+            outcome = await self._front.call(call.params, self._caller, means)
+            output.put(to_json(call.response(outcome, modern=modern)))
+        except Exception:
+            log.exception("the answer to a call could not be written")
+            error = {"code": INTERNAL_ERROR, "message": "Internal server error"}
+            output.put(to_json({"jsonrpc": "2.0", "id": call.id, "error": error}))
+
+
+def _is_modern(ctx: Context) -> bool:
+    return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
