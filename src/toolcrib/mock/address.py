@@ -73,4 +73,4 @@ def is_home(collection: Sequence[str], origin: Sequence[str]) -> bool:
     `/user/repos` gives `/repos`, but `/teams/7/repos` holds mere links.
     """
     rest = iter(origin)
-    return all(segment in rest for segment in collection)
+    return len(collection) <= len(origin) and all(segment in rest for segment in collection)

@@ -5,10 +5,11 @@ from collections import Counter
 
 from msgspec import UNSET
 
-from toolcrib.mock.address import Layout
+from toolcrib.catalog.catalog import Catalog
+from toolcrib.mock.address import Layout, item_parameter
 from toolcrib.mock.identity import field_for, folded, is_key, singular, wrapper_of
 from toolcrib.mock.pages import Pager
-from toolcrib.mock.samples import addressable, fits, items_of, overlaid, sample_of, shape_of
+from toolcrib.mock.samples import Seed, addressable, fits, items_of, overlaid, sample_of, shape_of
 from toolcrib.mock.store import Record, keys_of
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import Content, Inputs
@@ -23,8 +24,8 @@ _MOST_ITEMS = 1000  # whatever a schema demands
 
 
 class Answers:
-    def __init__(self, endpoint: Endpoint, seed: int, key: tuple[str, Node] | None) -> None:
-        self.key = key
+    def __init__(self, endpoint: Endpoint, seed: int, catalog: Catalog) -> None:
+        self._endpoint, self._catalog = endpoint, catalog
         response = endpoint.operation.success
         self.layout = endpoint.derive(Layout)
         self.status = int(response.status) if response and response.status.isdecimal() else 200
@@ -35,7 +36,7 @@ class Answers:
         )
         self.media_type = content.media_type
         self.node = node_of(schema, endpoint.operation.resolve)
-        self._seed = f"{seed} {endpoint.entry.key}"
+        self._seed = Seed(seed, endpoint.entry.key)
         self.sample: Json = UNSET
         if self.is_described:
             is_blank = not schema and not content.examples and "json" in content.media_type
@@ -61,6 +62,10 @@ class Answers:
         return is_named and not self.layout.is_item and not keys_of(self.sample, self.layout.noun)
 
     @functools.cached_property
+    def key(self) -> tuple[str, Node] | None:
+        return item_parameter(self._catalog, self._endpoint)
+
+    @functools.cached_property
     def made_up(self) -> list[Record]:
         """The items of the list, before anything is written."""
         path, noun = self.pager.path or (), self.layout.noun
@@ -75,13 +80,13 @@ class Answers:
         ]
         if self.pager.ascends and all(isinstance(i, dict) and type(i.get("id")) is int for i in items):
             items.sort(key=lambda item: item["id"])
+        fields = (item if isinstance(item, dict) else {} for item in items)
         records = [
-            Record((), item if isinstance(item, dict) else {}, frozenset(), views={self: item})
-            for item in items
+            Record((), own, keys_of(own, noun), views={self: i}) for own, i in zip(fields, items, strict=True)
         ]
-        uses = Counter(key for record in records for key in keys_of(record.fields, noun))
+        uses = Counter(key for record in records for key in record.keys)
         for record in records:
-            record.keys = frozenset(key for key in keys_of(record.fields, noun) if uses[key] == 1)
+            record.keys = frozenset(key for key in record.keys if uses[key] == 1)
         return records
 
     def as_item(self, record: Record) -> Json:

@@ -10,6 +10,7 @@ from toolcrib.model.verbs import split_words
 IDS = ("id", "uuid", "gid", "sid", "guid", "uid", "number")  # the server chooses these
 NAMES = ("login", "username", "slug", "name", "key", "code", "sku", "sha", "path")
 
+_RANKS = {name: rank for rank, name in enumerate(IDS + NAMES)}
 _ALSO_CALLED = {"index": "number", "no": "number", "num": "number", "username": "login", "filepath": "path"}
 _WRAPPERS = ("data", "result", "item", "record")
 _LONGEST = 300
@@ -28,21 +29,26 @@ def singular(name: str) -> str:
 
 def identifying(names: Iterable[str], noun: str) -> list[str]:
     """The fields that may stand for a record of the collection `noun`, ids first."""
-    ranked = ((_rank(name, noun), name) for name in names)
-    return [name for rank, name in sorted(ranked) if rank >= 0]
+    ranked = [(rank, name) for name in names if (rank := _rank(name, noun)) >= 0]
+    return [name for _, name in sorted(ranked)]
 
 
 def is_id(name: str, noun: str) -> bool:
     return 0 <= _rank(name, noun) < len(IDS)
 
 
-@functools.lru_cache(maxsize=8192)
 def _rank(name: str, noun: str) -> int:
+    rank, owner = _rank_and_owner(name)
+    return rank if not owner or singular(noun).endswith(owner) else -1
+
+
+@functools.lru_cache(maxsize=8192)
+def _rank_and_owner(name: str) -> tuple[int, str]:
+    """`order_id` is an id, but only of an order."""
     *before, last = split_words(name) or [""]
-    if folded(name) in IDS + NAMES:
-        return (IDS + NAMES).index(folded(name))
-    is_own = before and singular(noun).endswith(singular("".join(before)))
-    return (IDS + NAMES).index(last) if is_own and last in IDS + NAMES else -1
+    if folded(name) in _RANKS or last not in _RANKS:
+        return _RANKS.get(folded(name), -1), ""
+    return _RANKS[last], singular("".join(before))
 
 
 def field_for(placeholder: str, noun: str, record: JsonObject, *, numeric: bool) -> str | None:
@@ -61,6 +67,7 @@ def fields_named(placeholder: str, names: Iterable[str]) -> list[str]:
     return [by_folded[w] for w in (folded(placeholder), last, _ALSO_CALLED.get(last)) if w in by_folded]
 
 
+@functools.lru_cache(maxsize=8192)
 def _last_word(name: str) -> str:
     return "".join(split_words(name)[-1:])
 

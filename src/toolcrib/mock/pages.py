@@ -7,7 +7,6 @@ from urllib.parse import unquote_plus
 
 from msgspec import UNSET
 
-from toolcrib.calls.results.links import with_query
 from toolcrib.mock.samples import fits, shape_of
 from toolcrib.mock.store import Record
 from toolcrib.model.endpoint import Endpoint
@@ -98,6 +97,8 @@ class Pager:
         position = self._position(end, size, records) if self.is_paged and items and end < total else None
         link = None
         if position is not None and self._slot.location == "query":
+            from toolcrib.calls.results.links import with_query
+
             link = with_query(url, self._slot.wire_name, str(position))
         facts: dict[tuple[str, ...], Json] = {}
         echoes = {"page": start // max(size, 1) + self._first_page, "offset": start, "size": size}

@@ -3,7 +3,7 @@
 from msgspec import UNSET, Struct, structs
 
 from toolcrib.catalog.catalog import Catalog
-from toolcrib.mock.address import Layout, is_home, item_parameter
+from toolcrib.mock.address import Layout, is_home
 from toolcrib.mock.answers import Answers
 from toolcrib.mock.filtering import filtered
 from toolcrib.mock.identity import folded, identifying, is_key, singular, unwrapped
@@ -32,7 +32,7 @@ class Resource:
 
     def __init__(self, endpoint: Endpoint, store: Store, seed: int, catalog: Catalog) -> None:
         self._endpoint, self._store = endpoint, store
-        self._answers = Answers(endpoint, seed, item_parameter(catalog, endpoint))
+        self._answers = Answers(endpoint, seed, catalog)
         self._layout = endpoint.derive(Layout)
         # Of each thing that the path leads through, by the length of its address.
         marks = enumerate(self._layout.placeholders)

@@ -1,8 +1,10 @@
 """Data that fits a response's schema, and the same with other values in it."""
 
+import functools
 import random
 import re
 import uuid
+from typing import NamedTuple
 
 from toolcrib.mock.identity import NAMES, field_for, folded, identifying, is_id
 from toolcrib.model.envelope import to_json
@@ -16,6 +18,7 @@ FIRST_NEW_ID = 900_000_000
 
 _LARGE = 1500  # bytes; larger items are copied from the first, which is far quicker than making each
 _MOST_VARIANTS = 12
+_KEPT = 4096
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _ACROSS_FIELDS = CONDITIONS | BOUNDS
 
@@ -24,11 +27,25 @@ def fits(node: Node, value: Json) -> bool:
     return Checker("response", exact=True, guesses=False).accepts(node, value)
 
 
-def sample_of(node: Node, content: Content, seed: str) -> Json:
+class Seed(NamedTuple):
+    number: int
+    operation: str
+
+    def of(self, node: Node) -> str:
+        """A named schema has the same data in every operation, so that it is made only once."""
+        return f"{self.number} {node.name or self.operation}"
+
+
+def sample_of(node: Node, content: Content, seed: Seed) -> Json:
     """The description's example if it fits, else seeded data. Never one that reads as a failure."""
     for example in content.examples:
         if fits(node, example):
             return example
+    return _sample(node, seed.of(node))
+
+
+@functools.lru_cache(_KEPT)
+def _sample(node: Node, seed: str) -> Json:
     value = Maker("response", seed).make(node, "")
     if isinstance(value, dict):
         calm = {name: field for name, field in value.items() if name not in ("error", "errors")}
@@ -103,9 +120,9 @@ def _adapted(node: Node, sample: Json, new: Json) -> Json:
     return value if value is not None and fits(node, value) else None
 
 
-def items_of(node: Node, known: list[Json], noun: str, count: int, seed: str) -> list[Json]:
+def items_of(node: Node, known: list[Json], noun: str, count: int, seed: Seed) -> list[Json]:
     """`count` items that begin with the known ones, each under ids and names of its own."""
-    models = known[:count] or [Maker("response", seed).make(node, noun)]
+    models = known[:count] or [Maker("response", seed.of(node)).make(node, noun)]
     # Where the schema names no fields, only the example shows what an item is like.
     is_vague = bool(known) and isinstance(known[0], dict) and not (node.properties or node.union)
     is_varied = len(to_json(models[0])) <= _LARGE and not is_vague
@@ -114,8 +131,8 @@ def items_of(node: Node, known: list[Json], noun: str, count: int, seed: str) ->
     for number in range(count):
         item = models[number % len(models)]
         if number >= len(models) and is_varied:
-            made = Maker("response", f"{seed} {number}", own_examples=False).make(node, noun)
-            is_varied = len(to_json(made)) <= _LARGE and fits(node, made)
+            made = _variation(node, "" if node.kind == "object" else noun, f"{seed.of(node)} {number}")
+            is_varied = made is not None
             item = made if is_varied else item
         if isinstance(item, dict):
             names = identifying(item, noun)
@@ -127,6 +144,12 @@ def items_of(node: Node, known: list[Json], noun: str, count: int, seed: str) ->
         if item not in items and (not items or not node.union or fits(node, item)):
             items.append(item)
     return items
+
+
+@functools.lru_cache(_KEPT)
+def _variation(node: Node, noun: str, seed: str) -> Json:
+    made = Maker("response", seed, own_examples=False).make(node, noun)
+    return made if len(to_json(made)) <= _LARGE and fits(node, made) else None
 
 
 def _other(node: Node, item: JsonObject, name: str, step: int) -> JsonObject:

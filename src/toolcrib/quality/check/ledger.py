@@ -17,6 +17,7 @@ from toolcrib.tools.schema.checking import Checker
 from toolcrib.tools.styles import as_text, escape
 
 _KEPT = 3  # items of each list
+_KIN_KEPT = 60  # of the things with one noun that were there before; the outermost come first
 _PEOPLE = {"username": "user", "owner": "user", "login": "user", "collaborator": "user", "assignee": "user"}
 
 
@@ -53,7 +54,7 @@ class Ledger:
         self.own: list[Thing] = []
         self.known_whole: set[Address] = set()  # collections of which every item has been seen
         self._by_collection: dict[Address, list[Thing]] = {}
-        self._by_noun: dict[tuple[str, str], list[Thing]] = {}
+        self._by_noun: dict[tuple[str, str, bool], list[Thing]] = {}  # by API, noun and `is_own`
         self._seen: set[tuple[Address, str]] = set()
 
     def add_listed(self, collection: Address, noun: str, items: list[Json], *, whole: bool = False) -> None:
@@ -69,7 +70,9 @@ class Ledger:
     def add(self, thing: Thing) -> None:
         self._seen.update((thing.collection, key) for key in _ids(thing))
         self._by_collection.setdefault(thing.collection, []).append(thing)
-        self._by_noun.setdefault((thing.collection[0], singular(thing.noun)), []).append(thing)
+        kin = self._by_noun.setdefault((thing.collection[0], singular(thing.noun), thing.is_own), [])
+        if thing.is_own or len(kin) < _KIN_KEPT:
+            kin.append(thing)
         self.own += [thing] * thing.is_own
 
     def has_seen(self, thing: Thing) -> bool:
@@ -119,23 +122,31 @@ class Ledger:
                 filled.things[name], filled.values[name] = found
 
     def _candidates(self, collection: Address, noun: str) -> Iterator[Thing]:
-        near = self._by_collection.get(collection, [])
-        kin = self._by_noun.get((collection[0], singular(noun)), [])
+        """The run's own before others, and last of each those that could not be deleted."""
+        for is_own in (True, False):
+            stuck = []
+            for thing in self._near_then_far(collection, noun, is_own):
+                if thing.is_stuck:
+                    stuck.append(thing)
+                elif not thing.is_gone:
+                    yield thing
+            yield from stuck
+
+    def _near_then_far(self, collection: Address, noun: str, is_own: bool) -> Iterator[Thing]:
+        yield from (thing for thing in self._by_collection.get(collection, ()) if thing.is_own == is_own)
+        kin = self._by_noun.get((collection[0], singular(noun), is_own), ())
         # `/user/repos` serves `/repos/{owner}/{repo}`, but one order's notes are not another's.
         far = [t for t in kin if t.collection != collection and _may_serve(t.collection, collection)]
-        far.sort(key=lambda thing: not is_home(collection, thing.collection))
-        things = sorted([*near, *far], key=lambda thing: (not thing.is_own, thing.is_stuck))
-        yield from (thing for thing in things if not thing.is_gone)
+        yield from sorted(far, key=lambda thing: not is_home(collection, thing.collection))
 
     def named_like(self, api: str, name: str, node: Node, *, own: bool = False) -> tuple[Thing, Json] | None:
         """For an input such as `customer_id` or `username`, wherever it stands."""
         words = split_words(name)
         stem = "".join(words[:-1]) if words[1:] and words[-1] in (*IDS, "name", "slug") else folded(name)
-        things = self._by_noun.get((api, singular(_PEOPLE.get(stem, stem))), [])
-        for thing in sorted(things, key=lambda thing: not thing.is_own):
-            value = _value_of(thing, name, node, is_last=True)
-            if value is not None and not thing.is_gone and (thing.is_own or not own):
-                return thing, value
+        for is_own in (True,) if own else (True, False):
+            for thing in self._by_noun.get((api, singular(_PEOPLE.get(stem, stem)), is_own), ()):
+                if not thing.is_gone and (value := _value_of(thing, name, node, is_last=True)) is not None:
+                    return thing, value
         return None
 
 
@@ -172,4 +183,4 @@ def _value_of(thing: Thing, name: str, node: Node, *, is_last: bool) -> Json:
 
 def _may_serve(origin: Address, collection: Address) -> bool:
     """Things of the API at large may be named anywhere, and those of a parent only below it."""
-    return is_home(collection, origin) or is_home(origin, collection) or len(origin) <= 3
+    return len(origin) <= 3 or is_home(collection, origin) or is_home(origin, collection)

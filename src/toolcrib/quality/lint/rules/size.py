@@ -1,14 +1,17 @@
 """Rules on tools that are more than a model can take in."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 
 from toolcrib.model.endpoint import Endpoint
+from toolcrib.model.envelope import to_json
+from toolcrib.model.operation import Parameter
 from toolcrib.quality.lint.survey import Flaw, Survey, flaw
-from toolcrib.tools.arguments import Input, tool_inputs
+from toolcrib.tools.arguments import Input, parameter_input, tool_inputs
 from toolcrib.tools.body import body_node, body_shapes
 from toolcrib.tools.inspection.outline import fields_of, innermost
 from toolcrib.tools.schema import Node
-from toolcrib.tools.schema.simplifying import Detail, most_detailed
+from toolcrib.tools.schema.simplifying import Detail, Simplifier, TooLarge
 
 MAX_LEVELS = 5
 
@@ -17,51 +20,64 @@ _EVERY_FIELD = Detail(prose=70, inner_prose=0, choices=1 << 30)
 
 def too_large(survey: Survey) -> Iterator[Flaw]:
     budget = survey.catalog.settings.tool_budget
+    scale = _Scale(budget)
     for endpoint in survey.endpoints:
-        for shapes in [[shape] for shape in endpoint.derive(body_shapes)] or [[]]:
-            inputs = tool_inputs(endpoint, shapes)
-            if not _fits(inputs, budget):
-                message = (
-                    f"Its arguments take over {budget:,} bytes with one short line about each,"
-                    " so its tool is cut to fit."
-                )
-                yield flaw(
-                    endpoint, message, "Split it by task, or take references in place of nested objects."
-                )
-                break
+        if scale.body(endpoint) + sum(scale.parameter(endpoint, p) for p in endpoint.parameters) > budget:
+            message = f"Its arguments take over {budget:,} bytes with one short line about each"
+            fix = "Split it by task, or take references in place of nested objects."
+            yield flaw(endpoint, f"{message}, so its tool is cut to fit.", fix)
 
 
 def too_deep(survey: Survey) -> Iterator[Flaw]:
+    @functools.cache
+    def way_down(node: Node, levels: int) -> tuple[str, ...]:
+        """The names that lead to a field more than `levels` deep, if there is one."""
+        for name, field in fields_of(innermost(node)[0], "request").items():
+            if not levels:
+                return (name,)
+            if rest := way_down(field, levels - 1):
+                return (name, *rest)
+        return ()
+
     for endpoint in survey.endpoints:
-        if path := _too_deep_path(endpoint):
+        if (body := endpoint.derive(body_node)) and (path := way_down(body, MAX_LEVELS)):
             message = f"Its body nests more than {MAX_LEVELS} levels deep, as in `{'.'.join(path)}`."
             fix = "Flatten the body, or give the inner objects operations of their own."
             yield flaw(endpoint, message, fix, at="/requestBody")
 
 
-def _fits(inputs: list[Input], budget: int) -> bool:
-    ladder = [(_EVERY_FIELD, budget)]
-    return (
-        most_detailed(ladder, lambda simplifier: {i.argument.name: i.schema(simplifier) for i in inputs})
-        is not None
-    )
+class _Scale:
+    """The bytes that inputs take in a tool. What operations share is weighed once."""
 
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._known: dict[tuple[object, ...], int] = {}
 
-def _too_deep_path(endpoint: Endpoint) -> list[str]:
-    shallow: set[tuple[str, int]] = set()  # named schemas that were searched in vain, and from which level
+    def parameter(self, endpoint: Endpoint, p: Parameter) -> int:
+        key = (endpoint.api_name, p.name, to_json(p.schema), p.description, p.required, p.deprecated)
+        if key not in self._known:
+            self._known[key] = self._weigh([parameter_input(endpoint, p)])
+        return self._known[key]
 
-    def descend(node: Node, path: list[str]) -> list[str]:
-        if len(path) > MAX_LEVELS:
-            return path
-        node = innermost(node)[0]
-        if (node.reference, len(path)) in shallow:
-            return []
-        for name, field in fields_of(node, "request").items():
-            if found := descend(field, [*path, name]):
-                return found
-        if node.reference:
-            shallow.add((node.reference, len(path)))
-        return []
+    def body(self, endpoint: Endpoint) -> int:
+        """Of its largest shape, since each gets a tool of its own."""
+        if not (body := endpoint.operation.body):
+            return 0
+        written = to_json([body.content.schema, body.content.media_type, body.description, body.required])
+        key = (endpoint.api_name, written, endpoint.hidden)
+        if key not in self._known:
+            self._known[key] = 0
+            for shape in body_shapes(endpoint):
+                inputs = (one for one in tool_inputs(endpoint, [shape]) if one.argument.location == "body")
+                self._known[key] = max(self._known[key], self._weigh(inputs))
+                if self._known[key] > self._budget:
+                    break
+        return self._known[key]
 
-    body = endpoint.derive(body_node)
-    return descend(body, []) if body else []
+    def _weigh(self, inputs: Iterable[Input]) -> int:
+        simplifier = Simplifier(_EVERY_FIELD, self._budget)
+        try:
+            shown = {one.argument.name: one.schema(simplifier) for one in inputs}
+        except TooLarge:
+            return self._budget + 1
+        return len(to_json(shown)) - 1
