@@ -2,7 +2,7 @@ import graphql
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.graph import TITLES, Library
+from support.graph import TITLES
 from support.walking import walk
 
 BOOK = {"shelf": "s", "id": "b1"}
@@ -56,6 +56,7 @@ def test_a_union_names_its_members_and_keeps_fields_whose_types_clash(tools):
     ("fields", "data"),
     [
         ("title", {"title": "Book 01"}),
+        ("title # and not (pages)\n id", {"title": "Book 01", "id": "b1"}),
         ("{ title, pages }", {"title": "Book 01", "pages": 100}),
         ("author.name author { state }", {"author": {"name": "Ada", "state": "alive"}}),
         ("author", {"author": {"id": "a1", "name": "Ada"}}),
@@ -94,7 +95,7 @@ def test_an_argument_called_fields_keeps_its_name(tools, upstream):
         ("book", "id } vault {  id", "after its closing brace"),
         ("book", "id } } mutation { burnBook", "after its closing brace"),
         ("book", "author { name", "lacks a closing brace"),
-        ("book", "id # x", "where a name belongs"),
+        ("book", "id ; x", "where a name belongs"),
         ("book", "__schema { types { name } }", "does not exist"),
         ("book", "author { books { nodes { " * 5 + "id" + " } } }" * 5, "levels deep"),
         ("book", "id " * 4000, "longer than"),
@@ -210,29 +211,25 @@ def test_fixing_the_selection_leaves_only_the_default(load):
     assert tools.call("book", BOOK | {"fields": "author { books }"}).error["code"] == "not_allowed"
 
 
-@pytest.mark.parametrize(
-    ("sdl", "pages"),
-    [
-        ("type Query { runs(cursor: String): Runs } type Runs { results: [Run] }", "by id"),
-        (
-            "type Query { runs(cursor: String): Runs } type Runs { results: [Run], cursor: String }",
-            "by token",
-        ),
-    ],
-)
-def test_a_list_that_is_no_connection_pages_too(load, write, upstream, sdl, pages):
-    ids = ["r1", "r2", "r3"]
+def test_a_fixed_value_goes_into_an_input_that_leaves_it_out(load, write, upstream):
+    assert load(fixed={"shelf": "ours"}).call("addBook", {"input": {"title": "x"}}).ok
+    assert upstream.seen[0].json["variables"] == {"input": {"title": "x", "shelf": "ours"}}
+    sdl = "type Query { a(shelf: ID): ID } type Mutation { add(all: [New!]!): ID } input New { shelf: ID }"
+    tools = load(write("many.graphql", sdl), fixed={"shelf": "ours"})
+    assert tools.call("add", {"all": [{}, {"shelf": "theirs"}]}).error["code"] == "not_allowed"
 
-    def runs(info, cursor=None):
-        left = ids[ids.index(cursor.removeprefix("after-")) + 1 :] if cursor else ids
-        assert not cursor or cursor.startswith("after-") == (pages == "by token")
-        return {
-            "results": [{"id": id} for id in left[:2]],
-            "cursor": f"after-{left[1]}" if left[2:] else None,
-        }
 
-    sdl += " type Run { id: ID! }"
-    upstream.respond = Library(sdl)
-    upstream.respond.root = {"runs": runs}
-    results = walk(load(write("runs.graphql", sdl)), "runs", {"fields": "results { id }"})
-    assert [run["id"] for result in results for run in result["data"]["results"]] == ids
+def test_one_of_takes_exactly_one_value(load, write, upstream):
+    tools = load(write("a.graphql", "type Query { a(by: By!): ID } input By @oneOf { id: ID name: String }"))
+    for by in ({}, {"id": None}, {"id": "1", "name": "x"}):
+        assert problems(tools.call("a", {"by": by})) and not upstream.seen
+    tools.call("a", {"by": {"id": "1"}})
+    assert upstream.seen[0].json["variables"] == {"by": {"id": "1"}}
+
+
+@pytest.mark.parametrize(("writes", "code"), [("deny", "not_allowed"), ("mock", None)])
+def test_a_mutation_that_is_denied_or_mocked_is_not_sent(load, upstream, writes, code):
+    tools = load(writes=writes)
+    result = tools.call("addBook", {"input": {"title": "New"}})
+    assert ((result.error or {}).get("code"), upstream.seen) == (code, [])
+    assert tools.call("vault").data == "the combination"

@@ -36,6 +36,23 @@ def test_errors_get_our_codes(tools, upstream, told, code):
     assert error["message"].endswith(told.get("message", "No."))
 
 
+def test_the_hint_for_a_query_that_failed_as_it_ran_does_not_blame_the_arguments(tools, upstream):
+    upstream.script(failing("book"), failing("book", path=["title"], type="FORBIDDEN"))
+    assert "request was valid" in tools.call("book", BOOK).error["hint"]
+    error = tools.call("book", BOOK).error
+    assert "without it" in error["hint"] and error["issues"][0]["at"] == "data.title"
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("AccessDenied", "forbidden"), ("InvalidTitle", "validation_error"), ("Invalidated", None)],
+)
+def test_a_mutations_refusal_as_a_type_is_a_failure(load, write, upstream, name, code):
+    sdl = f"type Mutation {{ go: R }} union R = Done | {name} type Done {{ id: ID }} type {name} {{ a: ID }}"
+    upstream.script({"data": {"go": {"__typename": name}}})
+    assert (load(write("a.graphql", sdl)).call("go").error or {}).get("code") == code
+
+
 def test_a_stack_trace_stays_from_the_model(tools, upstream):
     upstream.script(
         failing("book", "Boom\n    at resolve (/srv/app.js:10:3)", extensions={"stacktrace": ["/srv"]})

@@ -4,7 +4,7 @@ import sys
 
 import graphql
 import pytest
-from support.graph import SAVED, SDL, TITLES
+from support.graph import SAVED, SDL, TITLES, Library
 from support.upstream import Answer
 from support.walking import walk
 
@@ -34,14 +34,39 @@ def test_every_kind_of_file_gives_the_same_tools(load, write, tools, name, conte
     assert load(write(name, content)).definitions() == tools.definitions()
 
 
-@pytest.mark.parametrize("path", ["/graphql", "/v1/graphql/", "/query", "/#graphql"])
+@pytest.mark.parametrize("path", ["/graphql", "/v1/graphql/", "/query", "/#graphql", "/graphql?tenant=a"])
 def test_an_endpoint_is_introspected_with_the_credentials_and_then_called(tools, upstream, monkeypatch, path):
     monkeypatch.setenv("TOKEN", "s3cret-token")
     remote = Toolset.load(upstream.url + path, auth_env="TOKEN", writes="allow")
     assert remote.definitions() == tools.definitions()
     assert remote.call("vault").data == "the combination"
-    posts = [(seen.path, seen.headers["Authorization"]) for seen in upstream.seen if seen.method == "POST"]
+    posts = [(seen.target, seen.headers["Authorization"]) for seen in upstream.seen if seen.method == "POST"]
     assert posts == [(path.partition("#")[0], "Bearer s3cret-token")] * 2
+
+
+@pytest.mark.parametrize(
+    ("unknown", "arguments", "is_one_of"),
+    [("nothing", {"by", "old"}, True), ("isOneOf", {"by", "old"}, False), ("args(", {"by"}, False)],
+)
+def test_introspection_asks_for_as_much_as_the_server_knows(upstream, unknown, arguments, is_one_of):
+    server = Library("type Query { a(by: By, old: ID @deprecated): ID } input By @oneOf { id: ID }")
+    refusal = Answer({"errors": [{"message": "Unknown."}]}, 400)
+    upstream.respond = lambda request: refusal if unknown in request.json["query"] else server(request)
+    found = Toolset.load(f"{upstream.url}/graphql").definitions()[0]["inputSchema"]["properties"]
+    assert (found.keys(), "maxProperties" in found["by"]) == (arguments, is_one_of)
+
+
+@pytest.mark.parametrize("answer", [Answer(hang_up=True), Answer(status=404), Answer(status=401)])
+def test_the_query_in_an_endpoints_url_stays_from_the_model(upstream, library, answer):
+    tools = Toolset.load(f"{upstream.url}/graphql?key=s3cret")
+    waiting = tools.call("burnBook", {"id": "1"})
+    upstream.script(answer)
+    assert "s3cret" not in tools.call("vault").text() + tools.inspect("vault").text() + waiting.text()
+
+
+def test_a_default_that_cannot_be_stored_costs_nothing(load, write):
+    tools = load(write("a.graphql", f"scalar Big type Query {{ a(most: Big! = {2**256}): ID }}"))
+    assert "required" not in tools.definitions()[0]["inputSchema"]
 
 
 def test_an_endpoint_that_shows_a_console_is_introspected(upstream, library):

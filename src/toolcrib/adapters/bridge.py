@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import structs
 
 from toolcrib.calls.approvals.request import visible
-from toolcrib.calls.pipeline import Stepwise
+from toolcrib.calls.local import Stepwise
 from toolcrib.model.approval import Approval, Unanswered
 from toolcrib.model.call import Approver
 from toolcrib.model.endpoint import Endpoint

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from toolcrib.calls.decoding import Answer
-from toolcrib.calls.pipeline import Pipeline, Stepwise
+from toolcrib.calls.local import Stepwise
+from toolcrib.calls.pipeline import Pipeline
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.api import Place
 from toolcrib.model.call import Call, Caller

@@ -4,15 +4,14 @@ from toolcrib.model.api import Api
 from toolcrib.model.errors import SpecError
 from toolcrib.model.settings import ApiSettings
 from toolcrib.sources.description import Description, GetPart, Resolver
-from toolcrib.sources.reader import Reader
+from toolcrib.sources.reader import Reader, shown
+from toolcrib.sources.recognition import recognise
 
 
 def describe(settings: ApiSettings, reader: Reader) -> Description:
     """Read a spec. Whatever goes through `reader` becomes part of the cache's key, and of a snapshot."""
-    from toolcrib.sources.graphql.recognition import recognise
-
     download = reader.read(settings.spec)
-    is_graphql, document = recognise(download)
+    is_graphql, document = recognise(download, shown(download.url))
     if is_graphql:
         from toolcrib.sources.graphql.describing import describe_graphql
 

@@ -14,8 +14,8 @@ from toolcrib.model.http import is_url, origin_without_login, public_url
 from toolcrib.model.pin import PinnedApi
 from toolcrib.model.settings import ApiSettings
 from toolcrib.sources.fetch import Download, Fetcher, FetchOptions, Unavailable
-from toolcrib.sources.graphql.endpoint import get_or_introspect
 from toolcrib.sources.limits import MAX_FILES, MAX_TOTAL_BYTES
+from toolcrib.sources.recognition import get_or_introspect
 from toolcrib.sources.snapshot import Snapshot
 from toolcrib.sources.text import read_bytes
 

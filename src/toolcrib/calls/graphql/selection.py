@@ -8,6 +8,7 @@ MAX_LENGTH = 10_000  # characters
 MAX_DEPTH = 12
 
 _TOKEN = re.compile(r"\.\.\.|[_A-Za-z][_0-9A-Za-z]*|[^\s,]")
+_COMMENT = re.compile(r"#[^\r\n]*")
 _NAME = re.compile(r"[_A-Za-z]")
 _REFUSALS = {
     "(": "takes no arguments; only an operation that the user has saved can give them to a nested field",
@@ -33,7 +34,7 @@ def parse_selection(text: str) -> tuple[Pick, ...]:
     """`a b { c } ... on T { d }`, also within braces. `b.c` is short for `b { c }`."""
     if len(text) > MAX_LENGTH:
         raise BadSelection(f"is longer than {MAX_LENGTH:,} characters")
-    tokens = _TOKEN.findall(text)
+    tokens = _TOKEN.findall(_COMMENT.sub("", text))
     if sign := next((token for token in tokens if token in _REFUSALS), None):
         raise BadSelection(_REFUSALS[sign])
     if not tokens:

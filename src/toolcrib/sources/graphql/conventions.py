@@ -18,7 +18,10 @@ _TELLING = re.compile(
 _LESSER = re.compile(r"\w+(Url|URL|_url|Text)")
 _STATE = re.compile(r"is_?[A-Z]?[a-z]+|[a-z]+")  # a flag of one word, such as `isDraft` or `closed`
 _SELDOM = re.compile(r"^viewer|(html|resourcepath|token|secret|password|stack|stacktrace)$", re.I)
-_ERROR = re.compile(r"\w*(Error|Exception|Failure|NotFound)")
+_ERROR = re.compile(
+    r"\w*(Errors?|Exception|Failure|NotFound|Denied|Forbidden|Unauth(ori[sz]|enticat)ed|AlreadyExists)"
+    r"|Invalid[A-Z]\w*"
+)
 _OUTCOME = re.compile(r"\w*(OrErrors?|Result|Response|Payload|Outcome)")
 _TOKEN = re.compile(r"cursor|^next|token$|page_?info|pagination", re.I)
 _COMPLAINTS = re.compile(r"errors?|\w*[uU]ser_?[eE]rrors")
@@ -37,10 +40,18 @@ def _is_barred(types: Types, field: Field) -> bool:
     return field.type_name in types.outline.closed or any(one.is_required for one in field.arguments.values())
 
 
+def success_of(types: Types, field: Field) -> Type:
+    """The field's type, or its one member that is no error."""
+    good = [types[name] for name in types.of(field).members if not is_error(types[name])]
+    return good[0] if len(good) == 1 and types.of(field).kind == "union" else types.of(field)
+
+
 def size_argument(types: Types, field: Field) -> Field | None:
     """The `first` of a connection, unless the server has a default for it."""
     first = field.arguments.get("first")
-    is_needed = first and not any(first.default) and not field.is_list and list_of(types, types.of(field))
+    is_needed = (
+        first and not any(first.default) and not field.is_list and list_of(types, success_of(types, field))
+    )
     return first if is_needed else None
 
 
@@ -101,13 +112,12 @@ def error_members(types: Types, field: Field, *, writes: bool) -> list[str]:
 def paged_by_id(types: Types, field: Field) -> Paging | None:
     """`runs(cursor)` whose answer has no token anywhere can only take the id of its last item."""
     position = next((name for name in ("cursor", "after") if name in field.arguments), "")
-    returned = types.of(field)
-    good = [types[name] for name in returned.members if not is_error(types[name])] or [returned]
-    lists = [field] if field.is_list else [f for f in good[0].fields.values() if f.is_list and len(good) == 1]
+    returned = success_of(types, field)
+    lists = [field] if field.is_list else [f for f in returned.fields.values() if f.is_list]
     if not position or field.arguments[position].type_name not in ("ID", "String") or len(lists) != 1:
         return None
     item = types.of(lists[0])
-    if "id" not in item.fields or any(_TOKEN.search(name) for name in (*good[0].fields, *item.fields)):
+    if "id" not in item.fields or any(_TOKEN.search(name) for name in (*returned.fields, *item.fields)):
         return None
     if position == "after" and field.arguments[position].type_name != "ID":
         return None  # it may as well be a date

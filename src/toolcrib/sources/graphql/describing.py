@@ -17,7 +17,7 @@ from toolcrib.model.types import Json
 from toolcrib.model.verbs import READING, split_words
 from toolcrib.sources.description import Description, Part
 from toolcrib.sources.fetch import Download
-from toolcrib.sources.graphql.endpoint import INTROSPECTED, schema_in
+from toolcrib.sources.graphql.endpoint import INTROSPECTED
 from toolcrib.sources.graphql.introspection import read_introspection
 from toolcrib.sources.graphql.operations import OUTLINE
 from toolcrib.sources.graphql.saved import read_saved
@@ -25,6 +25,7 @@ from toolcrib.sources.graphql.sdl import read_sdl
 from toolcrib.sources.graphql.types import Field, Outline, Type, Types
 from toolcrib.sources.openapi.overview import location_of
 from toolcrib.sources.reader import Reader, shown
+from toolcrib.sources.recognition import schema_in
 
 _TAGS = (Tag("query", "Reads."), Tag("mutation", "Changes."), Tag("saved", "The user's own operations."))
 _GROUP_OF_MUTATIONS = re.compile(r"\w*(Mutations?|Ops|Operations|Commands|Actions)")
@@ -45,7 +46,7 @@ def describe_graphql(
     _complete(outline, defined)
     types = Types(outline, defined.get)
     servers = (location,) if document and document.get(INTROSPECTED) and is_url(location) else ()
-    parts: dict[str, Part] = {name: _packed(one, location) for name, one in defined.items()}
+    parts: dict[str, Part] = {name: msgspec.msgpack.encode(one) for name, one in defined.items()}
     parts[OUTLINE] = msgspec.msgpack.encode(outline)
 
     found: dict[str, tuple[Entry, str]] = {}
@@ -61,19 +62,12 @@ def describe_graphql(
     if not found and not any(problem.skipped for problem in problems):
         raise SpecError(f"{location} is a GraphQL schema with no query and no mutation.")
     for entry, saved in read_saved(map(reader.read, settings.documents), types, found, problems):
-        found[entry.path], parts[entry.path] = (entry, entry.path), _packed(saved, saved.place.file)
+        found[entry.path], parts[entry.path] = (entry, entry.path), msgspec.msgpack.encode(saved)
 
     entries = [entry for entry, _ in found.values()]
     tags = tuple(tag for tag in _TAGS if any(tag.name in entry.tags for entry in entries))
     api = Api(_title(location), "", outline.description, "graphql", location, servers, servers, tags)
     return Description(api, entries, [locator for _, locator in found.values()], parts, problems)
-
-
-def _packed(record: object, file: str) -> bytes:
-    try:
-        return msgspec.msgpack.encode(record)
-    except OverflowError:
-        raise SpecError(f"{file} has a default value beyond 64 bits. Write it as a string.") from None
 
 
 def _complete(outline: Outline, defined: dict[str, Type]) -> None:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from toolcrib.model.errors import SpecError
 from toolcrib.model.types import Json
+from toolcrib.sources.graphql.sdl import default_of
 from toolcrib.sources.graphql.types import Field, Kind, Outline, Type
 
 # Names are written into documents, so a server may not put anything else in one.
@@ -106,6 +107,6 @@ def _field(written: _Value) -> Field:
 
 def _literal(text: str) -> Json:
     try:
-        return graphql.value_from_ast_untyped(graphql.parse_const_value(text))
+        return default_of(graphql.parse_const_value(text))
     except (graphql.GraphQLSyntaxError, RecursionError):
         return None  # some servers print JSON here; that there is a default is what counts

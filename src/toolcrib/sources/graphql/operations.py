@@ -9,7 +9,14 @@ from toolcrib.model.operation import Body, Content, Entry, Operation, Response
 from toolcrib.model.paging import Paging
 from toolcrib.model.types import Json, Schema
 from toolcrib.sources.description import GetPart
-from toolcrib.sources.graphql.conventions import PAGE_SIZE, by_use, list_of, paged_by_id, size_argument
+from toolcrib.sources.graphql.conventions import (
+    PAGE_SIZE,
+    by_use,
+    list_of,
+    paged_by_id,
+    size_argument,
+    success_of,
+)
 from toolcrib.sources.graphql.schemas import Schemas, type_name
 from toolcrib.sources.graphql.types import Field, Outline, Type, Types
 
@@ -28,6 +35,7 @@ class Connection(Struct, frozen=True):
     items: str
     inputs: dict[str, str]  # the operation's names for `first`, `after`, `last` and `before`
     needs_size: bool
+    by_edge: bool  # `pageInfo` has no cursor, as in early Relay, so the last edge's stands in
 
     def paging(self, *, backwards: bool = False) -> Paging:
         size, send, cursor, more = (
@@ -35,12 +43,13 @@ class Connection(Struct, frozen=True):
             if backwards
             else ("first", "after", "endCursor", "hasNextPage")
         )
+        by_edge = self.by_edge and not backwards
         return Paging(
-            "cursor",
+            "last_item" if by_edge else "cursor",
             send=f"body.{self.inputs[send]}" if send in self.inputs else "",
             size=f"body.{self.inputs[size]}" if size in self.inputs else "",
-            items=self.at + self.items,
-            next=f"{self.at}pageInfo.{cursor}",
+            items=self.at + ("edges" if by_edge else self.items),
+            next="cursor" if by_edge else f"{self.at}pageInfo.{cursor}",
             more=f"{self.at}pageInfo.{more}",
         )
 
@@ -142,15 +151,17 @@ class GraphqlResolver:
 
 def connection_of(types: Types, field: Field, at: str, inputs: dict[str, str]) -> Connection | None:
     """`inputs` names the operation's input for each argument of the field that has one."""
-    returned = types.of(field)
+    returned = success_of(types, field)
     if field.is_list or not (items := list_of(types, returned)):
         return None
     info = types.of(returned.fields["pageInfo"]).fields
-    usable = {"first": True, "last": True, "after": "endCursor" in info}
+    edges = returned.fields.get("edges")
+    by_edge = "endCursor" not in info and edges is not None and "cursor" in types.of(edges).fields
+    usable = {"first": True, "last": True, "after": "endCursor" in info or by_edge}
     usable["before"] = info.keys() >= {"startCursor", "hasPreviousPage"}
     own = {role: name for role, name in inputs.items() if usable.get(role)}
     needs_size = "first" in own and size_argument(types, field) is not None
-    return Connection(at, items.name, own, needs_size) if own else None
+    return Connection(at, items.name, own, needs_size, by_edge) if own else None
 
 
 def _stating(paging: Paging) -> dict[str, Json]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import graphql
 from graphql.language import ast
+from msgspec import structs
 
 from toolcrib.model.api import Place, Problem
 from toolcrib.model.errors import SpecError
@@ -15,6 +16,7 @@ from toolcrib.model.operation import Entry
 from toolcrib.model.types import Schema
 from toolcrib.model.verbs import split_words
 from toolcrib.sources.fetch import Download
+from toolcrib.sources.graphql.conventions import success_of
 from toolcrib.sources.graphql.executable import RULES, build_schema
 from toolcrib.sources.graphql.operations import Connection, Saved, connection_of
 from toolcrib.sources.graphql.schemas import Schemas
@@ -24,7 +26,11 @@ from toolcrib.sources.reader import shown
 
 MAX_FIELDS = 10_000  # in one operation, with its fragments spread out
 
-_PAGE_INFO = {"after": "hasNextPage endCursor", "before": "hasPreviousPage startCursor"}
+_CURSORS = {
+    "after": "pageInfo { hasNextPage endCursor }",
+    "before": "pageInfo { hasPreviousPage startCursor }",
+}
+_BY_EDGE = _CURSORS | {"after": "pageInfo { hasNextPage } edges { cursor }"}
 
 
 class _Unfit(Exception):
@@ -100,7 +106,7 @@ class _Operation:
         self._schemas = Schemas(types)
         written = node.variable_definitions or ()
         self._variables = {v.variable.name.value: field_of(v.variable.name.value, v) for v in written}
-        self._connections: list[tuple[Connection, ast.FieldNode]] = []
+        self._connections: list[tuple[Connection, _ForSending]] = []
         self._visits = 0
 
     def saved(self, schema: graphql.GraphQLSchema, place: Place) -> Saved:
@@ -113,9 +119,8 @@ class _Operation:
             raise _Unfit(line + error.message.rstrip("."))
         answer = self._answer([node.selection_set], self._types[self._types.outline.roots[kind]], "")
         # With several, one cursor would not say where the walk stands.
-        connection, paged = self._connections[0] if len(self._connections) == 1 else (None, None)
-        wanted = " ".join(_PAGE_INFO.get(role, "") for role in connection.inputs) if connection else ""
-        text = graphql.print_ast(graphql.visit(document, _ForSending(paged, wanted.strip())))
+        connection, sending = self._connections[0] if len(self._connections) == 1 else (None, _ForSending())
+        text = graphql.print_ast(graphql.visit(document, sending))
         return Saved(node.name.value if node.name else "", text, self._variables, answer, connection, place)
 
     def _used_fragments(self) -> list[ast.FragmentDefinitionNode]:
@@ -167,20 +172,21 @@ class _Operation:
         for argument, name in given.items():
             if not self._variables[name].description and argument in field.arguments:
                 self._variables[name].description = field.arguments[argument].description
-        found = at and given.keys() & _PAGE_INFO and connection_of(self._types, field, at, given)
-        if found:
-            has_default = any(
-                self._variables[name].default for role, name in given.items() if role == "first"
+        if found := at and given.keys() & _CURSORS and connection_of(self._types, field, at, given):
+            if "first" in given and self._variables[given["first"]].default:
+                found = structs.replace(found, needs_size=False)
+            wanted = " ".join(
+                (_BY_EDGE if found.by_edge else _CURSORS).get(role, "") for role in found.inputs
             )
-            self._connections.append(
-                (Connection(found.at, found.items, found.inputs, found.needs_size and not has_default), node)
-            )
+            if (page := success_of(self._types, field)) is not self._types.of(field):
+                wanted = f"... on {page.name} {{ __typename {wanted} }}"
+            self._connections.append((found, _ForSending(node, wanted.strip())))
 
 
 class _ForSending(graphql.Visitor):
     """Asks for the `pageInfo` that paging needs, and drops descriptions, which older servers refuse."""
 
-    def __init__(self, connection: ast.FieldNode | None, wanted: str) -> None:
+    def __init__(self, connection: ast.FieldNode | None = None, wanted: str = "") -> None:
         super().__init__()
         self._selections, self._wanted = connection and connection.selection_set, wanted
 
@@ -190,6 +196,6 @@ class _ForSending(graphql.Visitor):
     def enter_selection_set(self, node: ast.SelectionSetNode, *_: object) -> ast.SelectionSetNode | None:
         if node is not self._selections or not self._wanted:
             return None
-        [extra] = graphql.parse(f"{{ pageInfo {{ {self._wanted} }} }}").definitions
+        [extra] = graphql.parse(f"{{ {self._wanted} }}").definitions
         assert isinstance(extra, ast.OperationDefinitionNode)
         return ast.SelectionSetNode(selections=(*node.selections, *extra.selection_set.selections))

@@ -3,6 +3,8 @@
 import functools
 import re
 
+from msgspec.structs import replace
+
 from toolcrib.model.types import Schema
 from toolcrib.sources.graphql.conventions import by_use
 from toolcrib.sources.graphql.types import BUILT_IN, Field, Type, Types
@@ -54,9 +56,12 @@ class Schemas:
         schema: Schema
         if one.kind == "enum":
             schema = {"type": "string", "enum": sorted(one.fields, key=lambda n: one.fields[n].deprecated)}
+        elif one.one_of:  # exactly one field, and that one not null
+            strict = {name: replace(f, type=f.type.rstrip("!") + "!") for name, f in one.fields.items()}
+            schema = self.of_inputs(strict) | {"required": [], "minProperties": 1, "maxProperties": 1}
+            return schema | {"description": f"{one.description} Give exactly one of its fields.".lstrip()}
         elif one.kind == "input":
             schema = self.of_inputs(one.fields)
-            schema |= {"minProperties": 1, "maxProperties": 1} if one.one_of else {}
         elif one.kind == "union" and one.members:
             schema = {"anyOf": [{"$ref": _PREFIX + member} for member in one.members]}
         else:

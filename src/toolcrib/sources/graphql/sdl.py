@@ -1,9 +1,11 @@
 """Types from the schema definition language, merged as servers merge them."""
 
 import graphql
+import msgspec
 from graphql.language import ast
 
 from toolcrib.model.errors import SpecError
+from toolcrib.model.types import Json
 from toolcrib.sources.graphql.types import Field, Kind, Outline, Type
 from toolcrib.sources.limits import MAX_GRAPHQL_BYTES, MAX_NESTING
 from toolcrib.sources.text import decode_text
@@ -71,8 +73,16 @@ def field_of(name: str, node: ast.Node) -> Field:
         description_of(node),
         _is_marked(node, "deprecated"),
         {one.name.value: field_of(one.name.value, one) for one in getattr(node, "arguments", None) or ()},
-        (graphql.value_from_ast_untyped(default),) if default else (),
+        (default_of(default),) if default else (),
     )
+
+
+def default_of(node: ast.ValueNode) -> Json:
+    """None for a number beyond 64 bits, which cannot be stored. The server applies it all the same."""
+    try:
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(graphql.value_from_ast_untyped(node)))
+    except OverflowError:
+        return None
 
 
 def description_of(node: ast.Node) -> str:

@@ -1,0 +1,93 @@
+"""What an answer needs whether or not it was named.
+
+Left out, a payload's errors would pass for success, and a page's token for the end of the list.
+"""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from toolcrib.calls.graphql.defaults import brief_selection, is_wrapper
+from toolcrib.calls.graphql.selection import Pick
+from toolcrib.model.paging import Paging
+from toolcrib.sources.graphql.conventions import by_use, error_members, is_complaint, list_of
+from toolcrib.sources.graphql.types import Field, Type, Types
+from toolcrib.tools.paging.names import may_lead_on
+
+Picks: TypeAlias = tuple[Pick, ...]
+
+
+def with_errors(types: Types, field: Field, picks: Picks, *, writes: bool) -> Picks:
+    for name in error_members(types, field, writes=writes):
+        picks += (
+            (Pick(name, inner, is_fragment=True),) if (inner := _at(types, types[name], "message")) else ()
+        )
+    return tuple(_with_complaints(types, types.of(field), picks)) if writes else picks
+
+
+def _with_complaints(types: Types, holder: Type, picks: Picks) -> Iterator[Pick]:
+    for pick in picks:
+        inner = _with_complaints(types, types[pick.name], pick.inner) if pick.is_fragment else pick.inner
+        yield Pick(pick.name, tuple(inner), pick.is_fragment)
+    for field in by_use(types, holder) if is_wrapper(types, holder) else ():
+        if is_complaint(field) and all(pick.name != field.name for pick in picks):
+            yield Pick(field.name, () if types.of(field).is_leaf else brief_selection(types, types.of(field)))
+
+
+def with_paging(types: Types, field: Field, picks: Picks, stated: Paging, *, may_page: bool) -> Picks:
+    """`may_page` says that some argument chooses a page."""
+    holder = types.of(field)
+    if not (field.is_list or _has_list(types, holder, picks)):
+        return picks  # a count alone is no page
+    if not field.is_list and not stated.next:
+        picks = tuple(_with_leads(types, holder, picks, may_page))
+    leads_on = f"{stated.items}.{stated.next or 'id'}" if stated.style == "last_item" else stated.next
+    for path in (stated.more, stated.last, stated.total, stated.pages, leads_on):
+        picks += _at(types, holder, path.lstrip("."))
+    return picks
+
+
+def _opened(types: Types, holder: Type, pick: Pick) -> Type | None:
+    """The type whose fields a pick goes on to, unless it is that of a list's items."""
+    if pick.is_fragment:
+        return types[pick.name]
+    field = holder.fields.get(pick.name)
+    return types.of(field) if field and pick.inner and not field.is_list else None
+
+
+def _has_list(types: Types, holder: Type, picks: Picks) -> bool:
+    return any(
+        _has_list(types, inner, pick.inner)
+        if (inner := _opened(types, holder, pick))
+        else pick.name in holder.fields and holder.fields[pick.name].is_list
+        for pick in picks
+    )
+
+
+def _with_leads(types: Types, holder: Type, picks: Picks, may_page: bool) -> Iterator[Pick]:
+    """The fields by which a next page is recognised in any API's answer."""
+    wraps = is_wrapper(types, holder)
+    for pick in picks:
+        inner = _opened(types, holder, pick) if pick.is_fragment or (wraps and may_page) else None
+        below = _with_leads(types, inner, pick.inner, may_page) if inner else pick.inner
+        yield Pick(pick.name, tuple(below), pick.is_fragment)
+    # The cursor of a connection that takes none would only mislead.
+    if wraps and (may_page or not list_of(types, holder)) and _has_list(types, holder, picks):
+        for field in _leads(types, holder):
+            if types.of(field).is_leaf:
+                yield Pick(field.name)
+            elif leaves := [Pick(f.name) for f in _leads(types, types.of(field)) if types.of(f).is_leaf]:
+                yield Pick(field.name, tuple(leaves))
+
+
+def _leads(types: Types, holder: Type) -> list[Field]:
+    return [field for field in by_use(types, holder) if may_lead_on(field.name) and not field.is_list]
+
+
+def _at(types: Types, holder: Type, path: str) -> Picks:
+    """The plain field at a dotted path, in each member of a union that has it."""
+    name, _, rest = path.partition(".")
+    if field := next((field for field in by_use(types, holder) if field.name == name), None):
+        inner = _at(types, types.of(field), rest)
+        return (Pick(name, inner),) if inner or (types.of(field).is_leaf and not rest) else ()
+    members = ((member, _at(types, types[member], path)) for member in holder.members if path)
+    return tuple(Pick(member, inner, is_fragment=True) for member, inner in members if inner)
