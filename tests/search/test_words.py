@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.outside import shared
 
+from toolcrib import Toolset
 from toolcrib.model.api import Api
 from toolcrib.model.operation import Entry
-from toolcrib.tools.words import label_operations, wording
+from toolcrib.tools.words.labels import label_operations
 from toolcrib.tools.words.outline import outline_paths
+from toolcrib.tools.words.wording import wording
 
 
 def words(toolset):
@@ -174,3 +176,20 @@ def test_no_two_operations_read_the_same(operations):
     labels = label_operations(api, entries, outline_paths(api, entries))
     said = [wording(entry, label, "Acme") for entry, label in zip(entries, labels, strict=True)]
     assert len({w.title for w in said}) == len({w.description for w in said}) == len(entries)
+
+
+@pytest.mark.parametrize(
+    "warning",
+    [
+        "There is no way to recover it.",
+        "The data is erased permanently.",
+        "It will not be restored.",
+        "You won't be able to undo this.",
+    ],
+)
+def test_a_tool_and_its_search_hit_keep_the_same_warnings(spec, load, warning):
+    text = "".join(f"Some more text, part {n}. " for n in range(200)) + warning
+    path = spec({"DELETE /pets/{id}": {"summary": "Delete a pet", "description": text}})
+    assert "cannot be undone" in load(path).search("delete pet").data["operations"][0]["description"]
+    with Toolset.load(path, mode="tools") as tools:
+        assert warning in tools.definitions("anthropic")[0]["description"]

@@ -30,12 +30,18 @@ _MAYBE_CHANGING = frozenset(
     join follow post pay exchange refresh import deploy apply""".split()
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
+_ENDING = re.compile(r"(?<=.)(?:ies|ie|y|s?es|se|s+|e)$")
 _OBJECT_MARKS = frozenset({"a", "an", "the", "all", "this", "your", "one"})
 
 
 def split_words(text: str) -> list[str]:
     """`listAPIKeys_v2` gives list, api, keys, v2."""
-    return [word.lower() for word in _WORD.findall(text)]
+    return " ".join(_WORD.findall(text)).lower().split()
+
+
+def rough_stem(word: str) -> str:
+    """What `categories` shares with `category`, and `creates` with `create`. For comparing, not for showing."""
+    return _ENDING.sub("", word)
 
 
 def verb_forms(word: str) -> tuple[str, ...]:

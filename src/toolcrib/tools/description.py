@@ -1,14 +1,8 @@
 """What an operation does, in its own words."""
 
-import re
-
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.selectors import chosen_words
-from toolcrib.tools.prose import gist, joined, leading, plain, sentences
-
-_IRREVERSIBLE = re.compile(
-    r"(?:not|n[’']t) be (?:undone|reversed|restored|recovered)|irreversibl|permanently (?:delet|remov)", re.I
-)
+from toolcrib.tools.prose import FINAL, gist, joined, leading, plain, sentences
 
 
 def describe(endpoint: Endpoint, limit: int) -> str:
@@ -22,8 +16,8 @@ def describe(endpoint: Endpoint, limit: int) -> str:
     # The start of a long sentence is worth having only if there is room for a good part of it.
     rest = leading(said[1:], room) if said[1:] and room >= min(len(said[1]), 120) else ""
     text = joined(text, rest) or f"{endpoint.method} {endpoint.path}"
-    warning = next(filter(_IRREVERSIBLE.search, said), "") if endpoint.writes else ""
-    if _IRREVERSIBLE.search(text):
+    warning = next(filter(FINAL.search, said), "") if endpoint.writes else ""
+    if FINAL.search(text):
         warning = ""
     elif len(warning) > 200:
         warning = "This cannot be undone."

@@ -3,32 +3,55 @@
 import functools
 import html
 import re
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from toolcrib.model.verbs import split_words
+from toolcrib.model.verbs import rough_stem, split_words
+
+# Each is a sign without which the pattern cannot match, the pattern, and its replacement.
+Rewrites = Sequence[tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]]]
 
 _TAGS = "a|b|i|em|strong|code|pre|tt|span|img|sup|sub"
-_BLOCKS = "p|br|hr|div|ul|ol|li|dl|dt|dd|h[1-6]|table|t[rdh]|thead|tbody|note|important"
-_REWRITES = [
+_BLOCKS = "p|br|hr|div|ul|ol|li|dl|dt|dd|h[1-6]|table|t[rdh]|thead|tbody|note|important|blockquote"
+# Each begins with a fixed character where it can: the engine then skips to that, many times faster.
+_MARKUP: Rewrites = [
     ("<", re.compile(rf"</?(?:{_BLOCKS})(?:\s[^<>]*)?/?>", re.IGNORECASE), "\n\n"),
     ("<", re.compile(rf"</?(?:{_TAGS})(?:\s[^<>]*)?/?>", re.IGNORECASE), ""),
-    ("](", re.compile(r"!?\[([^\[\]]*)\]\((?:[^()\s]|\([^()\s]*\))*\)"), r"\1"),
-    (">", re.compile(r"^[ \t]*>[ \t]*(?:\[![A-Z]+\])?", re.MULTILINE), ""),
-    ("#", re.compile(r"^#{1,6} ", re.MULTILINE), ""),
+    (
+        "](",
+        re.compile(r"(?:!\[|\[)([^\[\]]*)\]\((?:[^()\s]++|\([^()\s]*\))*+(?: \"[^\"]*\")?(?:\)|$)"),
+        r"\1",
+    ),
+    (">", re.compile(r"\n[ \t]*>[ \t]*(?:\[![A-Z]+\])?"), "\n"),
     ("**", re.compile(r"\*\*(?=\w)([^*\n]+)\*\*"), r"\1"),
+    ("&", re.compile(r"&#?\w+;"), lambda entity: html.unescape(entity[0])),
 ]
-_BREAK = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?= )|。")
+_HEADING = re.compile(r"\n#{1,6} ")
+NO_ABBREVIATION = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)"  # after a full stop
+_BREAK = re.compile(rf"[.!?。](?:(?<=。)|{NO_ABBREVIATION}(?= ))")
+FINAL = re.compile(  # says that something cannot be undone
+    r"(?:can ?not|can['’]t|(?:not|n['’]t) be(?: able to)?|not possible to|no way to|unable to)"
+    r" (?:\w+ ){0,2}?(?:undo|revers|revert|recover|restor)"
+    r"|irreversibl|irrevocabl|(?:un|ir|non-?|not )(?:recoverable|reversible)|no undo"
+    r"|permanently (?:delet|remov|eras|destroy|purg)|(?:deleted|removed|erased) permanently|is permanent",
+    re.IGNORECASE,
+)
 _FILLER = frozenset({"a", "an", "the", "of", "for", "this", "s"})
 _POINTER = re.compile(r"(For more (information|details)|See also|Learn more|Read more|Related guides?)\b")
 
 
-def plain(text: str) -> str:
-    """`text` on one line, without markup or the addresses of its links."""
-    for sign, pattern, replacement in _REWRITES:
+def without_markup(text: str, first: Rewrites = (), last: Rewrites = ()) -> str:
+    """A blank line stays between blocks. Every line gets a break before it, which rewrites may look for."""
+    text = f"\n{text}"
+    for sign, pattern, replacement in (*first, *_MARKUP, *last):
         if sign in text:
             text = pattern.sub(replacement, text)
-    if "&" in text:
-        text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
+    return text
+
+
+def plain(text: str) -> str:
+    """`text` on one line, without markup or the addresses of its links."""
+    text = _HEADING.sub("\n", without_markup(text))
     *earlier, last = [" ".join(part.split()) for part in text.strip().split("\n\n")]
     return " ".join([*(as_sentence(part) for part in earlier if part), last]).strip()
 
@@ -67,8 +90,7 @@ def leading(parts: list[str], limit: int) -> str:
 @functools.lru_cache(maxsize=8192)
 def gist(text: str) -> frozenset[str]:
     """The words that matter, so that "Lists the pets" is seen to repeat "List pets"."""
-    words = (word for word in split_words(text) if word not in _FILLER)
-    return frozenset(word.removesuffix("s").removesuffix("e") for word in words)
+    return frozenset(rough_stem(word) for word in split_words(text) if word not in _FILLER)
 
 
 def as_sentence(text: str) -> str:

@@ -10,10 +10,10 @@ from msgspec import Struct
 from toolcrib.catalog.search.terms import LISTS, STOP, stem, terms_of
 from toolcrib.model.operation import Entry
 from toolcrib.model.verbs import SAFE_METHODS
-from toolcrib.tools.words import Label
 from toolcrib.tools.words.english import is_plural, verb_kind
+from toolcrib.tools.words.labels import Label
 from toolcrib.tools.words.lists import DETERMINERS, PREPOSITIONS, READ_KINDS
-from toolcrib.tools.words.markup import plain
+from toolcrib.tools.words.markup import bare
 from toolcrib.tools.words.outline import Outline
 
 KINDS = ("list", "get", "search", "create", "update", "delete", "act", "undo")
@@ -78,7 +78,7 @@ def make_cards(
 
     @functools.cache
     def prose_parts(summary: str, description: str) -> tuple[Terms, bool]:
-        texts = plain(summary[:_DESCRIBED]), plain(description[: _DESCRIBED * 2])[:_DESCRIBED]
+        texts = bare(summary[:_DESCRIBED]), bare(description[: _DESCRIBED * 2])[:_DESCRIBED]
         whole = " ".join(texts)
         return terms(whole), ("eprecated" in whole or "egacy" in whole) and any(map(_RETIRED.match, texts))
 

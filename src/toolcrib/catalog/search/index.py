@@ -14,7 +14,7 @@ from toolcrib.catalog.search.cards import Card
 from toolcrib.catalog.search.categories import Category
 from toolcrib.catalog.search.indexing import Facts
 from toolcrib.catalog.search.terms import exact_key
-from toolcrib.tools.words import Label
+from toolcrib.tools.words.labels import Label
 
 _FLOOR = 0.1
 _CARD = msgspec.msgpack.Decoder(Card)

@@ -12,7 +12,7 @@ from toolcrib.catalog.search.categories import categorise
 from toolcrib.catalog.search.terms import exact_key
 from toolcrib.model.api import Api
 from toolcrib.model.operation import Entry
-from toolcrib.tools.words import label_operations
+from toolcrib.tools.words.labels import label_operations
 from toolcrib.tools.words.outline import outline_paths
 
 SIZES = 256 // len(KINDS)

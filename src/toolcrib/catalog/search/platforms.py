@@ -8,8 +8,8 @@ from toolcrib.catalog.search.index import Index
 from toolcrib.catalog.search.terms import STOP, squashed, stem
 from toolcrib.catalog.store import CompiledSpec
 from toolcrib.model.settings import Settings
-from toolcrib.tools.words import platform_name
 from toolcrib.tools.words.lists import VERBS
+from toolcrib.tools.words.platforms import platform_name
 
 _WORD = re.compile(r"[^\W_]+(?:[.-][^\W_]+)*", re.ASCII)
 _DOMAINS = ("com", "io", "org", "net", "local", "api", "cloud", "co", "dev", "app", "ai", "us", "gov")

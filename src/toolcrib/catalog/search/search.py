@@ -23,7 +23,7 @@ from toolcrib.model.errors import CallError, did_you_mean
 from toolcrib.model.selectors import chosen_words
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
-from toolcrib.tools.words import Wording, wording
+from toolcrib.tools.words.wording import Wording, wording
 
 log = logging.getLogger("toolcrib")
 

@@ -17,7 +17,7 @@ STOP = LISTS["stop"]
 
 UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]+")  # Chinese, Japanese and Thai
 
-_MARKS = str.maketrans("", "", " ._-/:'’")
+_MARKS = re.compile("[ ._/:'’-]")
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
 
@@ -48,7 +48,7 @@ def terms_of(text: str) -> tuple[str, ...]:
 
 def squashed(name: str) -> str:
     """The same for an id and the tool name made from it, or for `Git-Hub` and `github`."""
-    return name.lower().translate(_MARKS)
+    return _MARKS.sub("", name.lower())
 
 
 def exact_key(identifier: str) -> int:

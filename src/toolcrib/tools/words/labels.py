@@ -13,7 +13,7 @@ from toolcrib.model.operation import Entry
 from toolcrib.model.verbs import SAFE_METHODS, is_write, split_words
 from toolcrib.tools.words.english import is_plural, singular, verb_kind
 from toolcrib.tools.words.lists import READ_KINDS
-from toolcrib.tools.words.markup import plain, sentences
+from toolcrib.tools.words.markup import bare, sentences
 from toolcrib.tools.words.outline import Outline
 from toolcrib.tools.words.phrases import NO_PHRASE, Phrase, from_id, from_path, parse, usual_verb, verb_last
 from toolcrib.tools.words.platforms import inner_platforms, platform_name
@@ -59,7 +59,7 @@ def label_operations(api: Api, entries: Sequence[Entry], outlines: Sequence[Outl
 
 def _opening(text: str) -> Phrase:
     """The first sentence that is more than a note."""
-    for sentence in sentences(plain(text[:_OPENING])):
+    for sentence in sentences(bare(text[:_OPENING])):
         if not _NOTE.match(sentence):
             return parse(sentence)
     return NO_PHRASE

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from itertools import chain
 
 from msgspec import Struct
 
@@ -31,9 +32,8 @@ _LIST_OF = re.compile(
     r"(?:list|collection|array) of ",
     re.IGNORECASE,
 )
-_FILLER = re.compile(
-    r"(?<= )(?:navigation property(?: to)?|instance of an?|objects? of kind) | ?\([^()]{0,200}(?:\)|$)"
-)
+_FILLER = re.compile(r" (?:navigation property(?: to)?|instance of an?|objects? of kind)(?= )")
+_BRACKETS = re.compile(r" ?\([^()]{0,200}(?:\)|$)")
 _PAUSE = re.compile(r"[,;:] | [-–—] ")
 _NAME = re.compile(r"[a-z]{2,}(?:[A-Z][a-z]+)+")
 _DROPPED = frozenset({"a", "an", "the"}) | LISTS["padding"]
@@ -68,10 +68,11 @@ def parse(text: str) -> Phrase:
         text = " ".join(split_words(text))
     if listing := _LIST_OF.match(text):
         text = "list " + text[listing.end() :]
-    words = [part for word in _FILLER.sub("", text).split() for part in _spelt_out(word)]
+    text = _FILLER.sub("", _BRACKETS.sub("", text) if "(" in text else text)
+    words = list(chain.from_iterable(map(_spelt_out, text.split())))
     if not words:
         return NO_PHRASE
-    if sum(word[0].isupper() for word in words[1:]) * 3 >= (len(words) - 1) * 2:
+    if sum([word[0].isupper() for word in words[1:]]) * 3 >= (len(words) - 1) * 2:
         words = [word.lower() if word.istitle() else word for word in words]
     first = words[0].lower() if words[0].istitle() else words[0]
     is_noun = words[1:2] in (["of"], ["is"]) or words[1:3] == ["to", "the"]

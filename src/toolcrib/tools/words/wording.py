@@ -5,17 +5,11 @@ import re
 from msgspec import Struct
 
 from toolcrib.model.operation import Entry
+from toolcrib.tools.prose import FINAL
 from toolcrib.tools.words.labels import Label
-from toolcrib.tools.words.markup import plain, sentences
+from toolcrib.tools.words.markup import bare, sentences
 
 _READ = 20_000  # characters of a description
-_FINAL = re.compile(
-    r"(?:can ?not|can['’]t|not possible to|no way to|unable to|won['’]t be able to|will not be able to)"
-    r" (?:\w+ ){0,2}?(?:undo|undone|revers|revert|recover|restor)"
-    r"|irreversibl|irrevocabl|(?:un|ir|non-?|not )(?:recoverable|reversible)|no undo"
-    r"|permanently (?:delet|remov|eras|destroy|purg)|(?:deleted|removed|erased) permanently|is permanent",
-    re.IGNORECASE,
-)
 _ADVICE = re.compile(r"Use (?:this |it )?(?:\w+ ){0,2}?(when|if) (.{8,120})")
 
 
@@ -32,9 +26,9 @@ def wording(entry: Entry, label: Label, platform: str, description: str = "") ->
     if description:
         return Wording(title + qualifier, " ".join(filter(None, [description, _as_advice(entry.hint)])))
 
-    text = plain(f"{entry.summary[:_READ]}\n\n{entry.description[:_READ]}")
+    text = bare(f"{entry.summary[:_READ]}\n\n{entry.description[:_READ]}")
     first = f"{platform}: {label.sentence}{qualifier}"
-    if entry.method not in ("GET", "HEAD") and not entry.safe and _FINAL.search(" ".join(text.split())):
+    if entry.method not in ("GET", "HEAD") and not entry.safe and FINAL.search(" ".join(text.split())):
         first += "; this cannot be undone"
     hint = entry.hint or _stated_hint(text) or label.hint
     return Wording(title + qualifier, f"{first}. {_as_advice(hint)}".rstrip())
