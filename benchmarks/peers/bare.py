@@ -1,12 +1,14 @@
-"""The floor for our call rate: the MCP SDK and aiohttp on our transport, with no check, policy or envelope.
+"""The floor for our call rate and memory: the MCP SDK and aiohttp on our pipes, with no check or envelope.
 
 python table.py --servers toolcrib bare mcpify-lazy
 """
 
+import asyncio
 import sys
 
 import aiohttp
 import mcp_types as types
+import msgspec
 from mcp.server.lowlevel import Server
 
 from toolcrib.server.loop import run_loop
@@ -14,19 +16,27 @@ from toolcrib.server.pipes import serve_on_pipes
 
 
 async def main(base_url):
+    running = set()
+
     async def list_tools(ctx, params):
         return types.ListToolsResult(tools=[types.Tool(name="call_api", input_schema={"type": "object"})])
 
-    async def call_tool(ctx, params):
-        async with session.get(
-            base_url + params.arguments["path"], params=params.arguments["query"]
-        ) as reply:
-            return types.CallToolResult(content=[types.TextContent(text=await reply.text())])
+    async def answer(message, output):
+        arguments = message["params"]["arguments"]
+        async with session.get(base_url + arguments["path"], params=arguments["query"]) as reply:
+            result = {"content": [{"type": "text", "text": (await reply.read()).decode()}]}
+        output.put(msgspec.json.encode({"jsonrpc": "2.0", "id": message["id"], "result": result}))
 
-    server = Server("bare", on_list_tools=list_tools, on_call_tool=call_tool)
-    server.middleware.clear()
-    async with aiohttp.ClientSession() as session:
-        await serve_on_pipes(server, server.create_initialization_options(), lambda line, output: False)
+    def take(line, output):
+        if (message := msgspec.json.decode(line)).get("method") != "tools/call":
+            return False
+        running.add(task := asyncio.create_task(answer(message, output)))
+        task.add_done_callback(running.discard)
+        return True
+
+    server = Server("bare", on_list_tools=list_tools)
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+        await serve_on_pipes(server, server.create_initialization_options(), take)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from support.paths import json_body, paths_of, query
 
 from toolcrib import Toolset
-from toolcrib.catalog.routes import Pattern
+from toolcrib.catalog.routes import Pattern, Route, Routes
 
 ROUTES = [
     "GET /users/{id} getUser",
@@ -135,3 +135,18 @@ def test_values_taken_from_a_segment_rebuild_it(values, joint):
     template = "x" + joint.join(f"{{v{index}}}" for index in range(len(values))) + "y"
     text = "x" + joint.join(values) + "y"
     assert template.format(**Pattern(template).values_in(text)) == text
+
+
+_templates = st.lists(st.sampled_from(["a", "B", "{x}", "{y}.{z}"]), min_size=1, max_size=3).map(tuple)
+
+
+@given(
+    st.lists(_templates, min_size=1, max_size=6),
+    st.lists(st.sampled_from(["A", "b", "c", "a.b"]), min_size=3),
+)
+def test_no_value_leads_to_a_more_literal_route_that_was_not_foreseen(templates, values):
+    routes = Routes(Route(f"M{n}", "/" + "/".join(template), n) for n, template in enumerate(templates))
+    segments = [value if "{" in own else own for own, value in zip(templates[0], values, strict=False)]
+    fitting = routes.matches(segments)
+    for own in (match for match in fitting if match.route.number == 0):
+        assert {m.route.method for m in fitting if m.rank < own.rank} <= routes.rival_methods(templates[0])

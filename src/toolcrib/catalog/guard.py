@@ -12,11 +12,12 @@ from toolcrib.catalog.routes import Match, segments_of, spelt_exactly, split_suf
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
-from toolcrib.model.operation import Inputs
+from toolcrib.model.operation import PLACEHOLDER, Inputs
 from toolcrib.model.types import Json
 from toolcrib.tools.paths import fill_path
 
 _ORDINARY = re.compile(r"[\w/-]*", re.ASCII)
+_ONE_SEGMENT = re.compile(r"[\w-][\w .,:@+=~-]*")  # however often it is decoded, cut or trimmed
 _FORMAT_SUFFIX = re.compile(r"\.(json|xml|html?|ya?ml|csv|txt)$", re.IGNORECASE)
 
 
@@ -78,14 +79,21 @@ def check_path(catalog: Catalog, endpoint: Endpoint, inputs: Inputs) -> None:
 
     Servers differ in whether they decode `%2F`, fold case or drop `;parameters`, so each reading is tried.
     """
+    routes = catalog.routes(endpoint.api_name)
+    # A server answers HEAD with its GET handler.
+    methods = (endpoint.method, "GET") if endpoint.method == "HEAD" else (endpoint.method,)
+    if (
+        (plain := endpoint.derive(_plain_template))
+        and all(map(_stays_one_segment, inputs.path.values()))
+        and routes.rival_methods(plain).isdisjoint(methods)
+    ):
+        return
     template = split_suffix(endpoint.entry.path)[0]
     path = fill_path(template, endpoint.operation.parameters, inputs.path)
     readings = [segments_of(path)]
     if not _ORDINARY.fullmatch(path):
         readings += _lenient_readings(path)
-    routes = catalog.routes(endpoint.api_name)
-    # A server answers HEAD with its GET handler.
-    for method in (endpoint.method, "GET") if endpoint.method == "HEAD" else (endpoint.method,):
+    for method in methods:
         for segments in readings:
             fitting = routes.matches(segments) or routes.matches(segments, spanning=True)
             same_method = [match for match in fitting if match.route.method == method]
@@ -98,6 +106,20 @@ def check_path(catalog: Catalog, endpoint: Endpoint, inputs: Inputs) -> None:
                 )
                 if own is None:
                     break
+
+
+def _plain_template(endpoint: Endpoint) -> tuple[str, ...]:
+    """Its segments, if each is a simple placeholder or a word that every server reads alike."""
+    segments = segments_of(split_suffix(endpoint.entry.path)[0])
+    in_path = [p for p in endpoint.operation.parameters if p.location == "path"]
+    is_plain = all(p.style == "simple" and not p.media_type for p in in_path) and all(
+        segment and (_ORDINARY.fullmatch(segment) or PLACEHOLDER.fullmatch(segment)) for segment in segments
+    )
+    return tuple(segments) if is_plain else ()
+
+
+def _stays_one_segment(value: Json) -> bool:
+    return type(value) is int or (type(value) is str and bool(_ONE_SEGMENT.fullmatch(value)))
 
 
 def _check_rival(catalog: Catalog, endpoint: Endpoint, rival: Match, certain: bool) -> None:

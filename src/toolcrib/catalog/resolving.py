@@ -35,35 +35,34 @@ def resolve(catalog: Catalog, method: str, path: str) -> Resolved:
         )
     method, path = method.strip().upper(), "/" + path.lstrip().removeprefix("/")
     api, _, rest = path[1:].partition("/")
-    if api not in catalog.specs:
-        api = ""
-    elif catalog.policies[api].prefix and (resolved := _within(catalog, [api], method, "/" + rest)):
-        return resolved
-    elif not catalog.policies[api].prefix:
-        api = ""
     # A path that names one API never falls through to another.
-    if not api and (resolved := _within(catalog, catalog.api_names, method, path)):
+    if api in catalog.policies and catalog.policies[api].prefix:
+        apis, path = [api], "/" + rest
+    else:
+        apis, api = catalog.api_names, ""
+    if resolved := _within(catalog, apis, method, path, False) or _within(catalog, apis, method, path, True):
         return resolved
-    raise _no_such_operation(catalog, api, method, "/" + rest if api else path)
+    raise _no_such_operation(catalog, api, method, path)
 
 
-def _within(catalog: Catalog, apis: Sequence[str], method: str, path: str) -> Resolved | None:
-    for spanning in (False, True):
-        found = [(api, *hit) for api in apis if (hit := _best(catalog, api, method, path, spanning))]
-        offered = [hit for hit in found if catalog.offers(hit[0], hit[1].route.number)]
-        if len(offered) > 1:
-            choices = ", ".join(f"/{api}{path[:200]}" for api, *_ in offered[:10])
-            raise CallError("validation_error", "Several APIs have this path.", f"Use one of {choices}.")
-        for api, match, query in offered:
-            resolved = Resolved(catalog.endpoint(api, match.route.number), match.values, query)
-            return _with_own_query(resolved) if "?" in match.route.template else resolved
-        for api, match, _ in found:
-            if match.route.number != SKIPPED:
-                raise not_offered()
-            keys = [f"{method} {match.route.template}" for method in (match.route.method, "*")]
-            raise unreadable(
-                next(p.message for p in catalog.specs[api].problems if p.skipped and p.operation in keys)
-            )
+def _within(catalog: Catalog, apis: Sequence[str], method: str, path: str, spanning: bool) -> Resolved | None:
+    offered, withheld = [], []
+    for api in apis:
+        if hit := _best(catalog, api, method, path, spanning):
+            (offered if catalog.offers(api, hit[0].route.number) else withheld).append((api, *hit))
+    if len(offered) > 1:
+        choices = ", ".join(f"/{api}{path[:200]}" for api, *_ in offered[:10])
+        raise CallError("validation_error", "Several APIs have this path.", f"Use one of {choices}.")
+    for api, match, query in offered:
+        resolved = Resolved(catalog.endpoint(api, match.route.number), match.values, query)
+        return _with_own_query(resolved) if "?" in match.route.template else resolved
+    for api, match, _ in withheld:
+        if match.route.number != SKIPPED:
+            raise not_offered()
+        keys = [f"{method} {match.route.template}" for method in (match.route.method, "*")]
+        raise unreadable(
+            next(p.message for p in catalog.specs[api].problems if p.skipped and p.operation in keys)
+        )
     return None
 
 
@@ -82,13 +81,16 @@ def _best(
 ) -> tuple[Match, Sequence[tuple[str, str]]] | None:
     bare, suffix = split_suffix(path)
     segments = segments_of(bare)
-    fitting = [
-        m for m in catalog.routes(api).matches(segments, spanning=spanning) if spelt_exactly(m, segments)
-    ]
+    fitting = catalog.routes(api).matches(segments, spanning=spanning)
     if spanning:  # what another method has under a longer path is no file name
-        fitting = [m for m in fitting if len(m.rank) == len(fitting[0].rank)]
-    fitting = [match for match in fitting if match.route.method.upper() == method]
-    twins = [match for match in fitting if match.rank == fitting[0].rank]
+        fitting = [match for match in fitting if spelt_exactly(match, segments)]
+        fitting = [match for match in fitting if len(match.rank) == len(fitting[0].rank)]
+    twins: list[Match] = []
+    for match in fitting:
+        if twins and match.rank != twins[0].rank:
+            break
+        if match.route.method.upper() == method and spelt_exactly(match, segments):
+            twins.append(match)
     if len(twins) > 1:
         twins.sort(
             key=lambda twin: (

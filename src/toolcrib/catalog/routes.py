@@ -107,13 +107,17 @@ class _Node:
                 ends.append(route)
                 continue
             segment = segments[self.depth]
-            children, key = (patterns, segment) if "{" in segment else (literals, unquote(segment).casefold())
+            children, key = (patterns, segment) if "{" in segment else (literals, _folded(segment))
             if key not in children:
                 children[key] = _Node(self.depth + 1)
             children[key].waiting.append(route)
         # Set last and together, so that another thread never sees a half-grown node.
         compiled = [(Pattern(text), child) for text, child in patterns.items()]
         self.ends, self.literals, self.patterns, self.waiting = ends, literals, compiled, []
+
+
+def _folded(segment: str) -> str:
+    return (unquote(segment) if "%" in segment else segment).casefold()
 
 
 def _template_segments(template: str) -> list[str]:
@@ -125,6 +129,7 @@ class Routes:
         self.all = list(routes)
         self._root = _Node(0)
         self._root.waiting = self.all
+        self.rival_methods = functools.cache(self._rival_methods)
 
     def matches(self, segments: Sequence[str], *, spanning: bool = False) -> list[Match]:
         """Every route that fits, most literal first. Literal segments fit in any case.
@@ -135,7 +140,7 @@ class Routes:
         level: list[tuple[_Node, dict[str, str], tuple[int, ...]]] = [(self._root, {}, ())]
         for depth, segment in enumerate(segments):
             above, level = level, []
-            folded = (unquote(segment) if "%" in segment else segment).casefold()
+            folded = _folded(segment)
             for node, values, rank in above:
                 if node.waiting:
                     node.grow()
@@ -158,17 +163,34 @@ class Routes:
             found.sort(key=lambda match: (-len(match.rank), match.rank))
         return found
 
+    def _rival_methods(self, template: tuple[str, ...]) -> frozenset[str]:
+        """Those of the more literal routes that some values could make these segments fit."""
+        found: list[Route] = []
+        level: list[tuple[_Node, tuple[int, ...]]] = [(self._root, ())]
+        for segment in template:
+            above, level = level, []
+            for node, rank in above:
+                node.grow()
+                keys = node.literals if "{" in segment else node.literals.keys() & {_folded(segment)}
+                level += [(node.literals[key], (*rank, _LITERAL)) for key in keys]
+                level += [(child, (*rank, pattern.rank)) for pattern, child in node.patterns]
+        own = tuple(Pattern(segment).rank if "{" in segment else _LITERAL for segment in template)
+        for node, rank in level:
+            if rank < own:
+                node.grow()
+                found += node.ends
+        return frozenset(route.method for route in found)
+
 
 RoutesOf: TypeAlias = Callable[[str], Routes]  # by the name of an API
 
 
 def spelt_exactly(match: Match, segments: Sequence[str]) -> bool:
     """Whether the literal segments agree in case too."""
-    wanted = _template_segments(match.route.template)
-    return all(
-        kind != _LITERAL or own == given or unquote(own) == unquote(given)
-        for kind, own, given in zip(match.rank, wanted, segments, strict=False)
-    )
+    for kind, own, given in zip(match.rank, _template_segments(match.route.template), segments, strict=False):
+        if kind == _LITERAL and own != given and unquote(own) != unquote(given):
+            return False
+    return True
 
 
 def nearest_routes(routes: Iterable[Route], method: str, path: str) -> list[tuple[float, Route]]:

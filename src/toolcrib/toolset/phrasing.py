@@ -52,10 +52,10 @@ class ByPath(Struct, frozen=True):
 
 
 def call_by_path(resolved: Resolved, arguments: JsonObject) -> Call:
-    endpoint, select = resolved.endpoint, arguments.get("select")
+    endpoint, select, query = resolved.endpoint, arguments.get("select"), arguments.get("query", {})
     inputs = Inputs(
         path=_path_values(resolved),
-        query=_gathered(resolved.query) | arguments.get("query", {}),
+        query=_gathered(resolved.query) | query if resolved.query else query,
         body=arguments.get("body", UNSET),
     )
     for name, value in arguments.get("headers", {}).items():
@@ -68,19 +68,16 @@ def call_by_path(resolved: Resolved, arguments: JsonObject) -> Call:
 
 
 def _path_values(resolved: Resolved) -> JsonObject:
-    unfilled = [name for name, text in resolved.values.items() if text[:1] == "{" and text[-1:] == "}"]
-    if unfilled := [name for name in unfilled if resolved.values[name][1:-1].casefold() == name.casefold()]:
-        raise CallError(
-            "validation_error",
-            "The path still has placeholders.",
-            "Put each value in place of its {name} in the path.",
-            issues=[Issue(at=f"path.{name}", problem="is not filled in") for name in unfilled],
-        )
     declared, resolve = resolved.endpoint.derive(_path_parameters), resolved.endpoint.operation.resolve
-    return {
-        declared[name].name: parse_path_value(declared[name], text, resolve)
-        for name, text in resolved.values.items()
-    }
+    values, issues = {}, []
+    for name, text in resolved.values.items():
+        if text[:1] == "{" and text.casefold() == f"{{{name.casefold()}}}":
+            issues.append(Issue(at=f"path.{name}", problem="is not filled in"))
+        values[declared[name].name] = parse_path_value(declared[name], text, resolve)
+    if issues:
+        hint = "Put each value in place of its {name} in the path."
+        raise CallError("validation_error", "The path still has placeholders.", hint, issues=issues)
+    return values
 
 
 def _path_parameters(endpoint: Endpoint) -> dict[str, Parameter]:
