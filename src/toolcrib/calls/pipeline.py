@@ -9,7 +9,6 @@ from msgspec import Struct, structs
 
 from toolcrib.calls.decoding import Answer, decode
 from toolcrib.calls.failures.telling import failure_within, internal_error
-from toolcrib.calls.local import Stepwise as Stepwise
 from toolcrib.calls.reruns import attempting
 from toolcrib.calls.rest import RestExchange
 from toolcrib.calls.results import Results, check_select
