@@ -70,9 +70,12 @@ class Policy:
         return is_write(entry) and not any_selects(self._reads, entry)
 
     def needs_approval(self, entry: Entry) -> bool:
+        return self._needs_approval(entry, self.writes(entry))
+
+    def _needs_approval(self, entry: Entry, writes: bool) -> bool:
         if entry.requires_approval or any_selects(self.settings.ask, entry):
             return True
-        if not self.writes(entry) or self._writes == "allow" or self._mocks_writes:
+        if not writes or self._writes == "allow" or self._mocks_writes:
             return False
         return not (any_selects(self.settings.exempt, entry) or self._waived(entry))
 
@@ -91,6 +94,7 @@ class Policy:
     def endpoint(self, number: int) -> Endpoint:
         operation = self.spec.operation(number)
         entry, fixed = operation.entry, self._fixed(operation)
+        writes = self.writes(entry)
         return Endpoint(
             api_name=self.name,
             api=self.spec.api,
@@ -98,9 +102,9 @@ class Policy:
             number=number,
             operation=operation,
             path=self.path(entry),
-            writes=self.writes(entry),
-            needs_approval=self.needs_approval(entry),
-            mocked=self._mocks_writes if self.writes(entry) else self._mocks_reads,
+            writes=writes,
+            needs_approval=self._needs_approval(entry, writes),
+            mocked=self._mocks_writes if writes else self._mocks_reads,
             fixed=fixed,
             hidden=frozenset(fixed) | supplied_inputs(self.spec.api, self.settings, operation),
         )

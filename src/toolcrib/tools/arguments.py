@@ -1,5 +1,6 @@
 """The table of one tool's arguments: what each is called, where it goes and how it is written."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
@@ -13,7 +14,7 @@ from toolcrib.model.types import Schema
 from toolcrib.tools.body import Shape, body_node, takes_files
 from toolcrib.tools.names import ARGUMENT_NAME, argument_names
 from toolcrib.tools.prose import first_sentence, gist, joined, listing
-from toolcrib.tools.schema import Node, node_of
+from toolcrib.tools.schema import Node, Resolve, node_of
 from toolcrib.tools.schema.simplifying import Simplifier
 
 MAX_FLATTENED = 12  # arguments made from one nested field
@@ -61,9 +62,9 @@ class Input(Struct, frozen=True):
             if len(news) <= 2 * (self.argument.location == "path"):
                 node, description = node.annotated({"description": "", "examples": []}), ""
         simplifier.files = self.files
-        shown = simplifier.simplify(node, required=self.required, description=description)
+        shown = simplifier.argument(node, required=self.required, description=description)
         if self.note and (detail.prose or self.required):
-            shown["description"] = joined(shown.get("description", ""), self.note)
+            return shown | {"description": joined(shown.get("description", ""), self.note)}
         return shown
 
 
@@ -84,8 +85,13 @@ def tool_inputs(endpoint: Endpoint, shapes: Sequence[Shape]) -> list[Input]:
 
 
 def parameter_input(endpoint: Endpoint, parameter: Parameter) -> Input:
+    return _parameter_input(parameter, endpoint.operation.resolve)
+
+
+@functools.lru_cache(maxsize=1024)
+def _parameter_input(parameter: Parameter, resolve: Resolve) -> Input:
     encoding = parameter.media_type or f"{parameter.style}{', exploded' * parameter.explode}"
-    node = node_of(parameter.schema, endpoint.operation.resolve)
+    node = node_of(parameter.schema, resolve)
     if parameter.deprecated:
         node = node.annotated({"deprecated": True})
     # In `{name=shelves/*}`, what follows the name is the value's form.

@@ -1,5 +1,6 @@
 """One operation as a tool with flat arguments."""
 
+import functools
 from collections.abc import Container, Iterator, Sequence
 
 from msgspec import UNSET
@@ -9,7 +10,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import Json, JsonObject, Schema
 from toolcrib.model.verbs import split_words
-from toolcrib.tools.arguments import Argument, Input, tool_inputs
+from toolcrib.tools.arguments import Argument, tool_inputs
 from toolcrib.tools.body import Shape, body_node, body_shapes, has_field
 from toolcrib.tools.example import example_for
 from toolcrib.tools.fitting import Allowance, fit
@@ -36,7 +37,10 @@ class Tool:
         self._shapes = shapes
         self._has_fields = bool(shapes) and all(shape.has_fields for shape in shapes)
         self._tag = shapes[0].tag if len(shapes) == 1 else {}
-        self._by_name = _spellings(inputs)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Argument]:
+        return _spellings(self.table)
 
     def to_inputs(self, arguments: JsonObject) -> Inputs:
         inputs = Inputs()
@@ -140,9 +144,8 @@ def _annotations(endpoint: Endpoint) -> JsonObject:
     }
 
 
-def _spellings(inputs: list[Input]) -> dict[str, Argument]:
+def _spellings(table: list[Argument]) -> dict[str, Argument]:
     """Every name that is accepted: an argument's own, the nested form, and the name on the wire."""
-    table = [one.argument for one in inputs]
     names = {argument.name: argument for argument in table}
     for argument in table:
         for cut in range(1, len(argument.within) + 1):

@@ -1,7 +1,7 @@
 """Request and response bodies, from OpenAPI's `content` and from Swagger's parameters."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from toolcrib.model.http import FORM, JSON, OCTETS, essence
 from toolcrib.model.operation import Body, Content, Encoding, Response
 from toolcrib.model.types import Json, JsonObject, Schema
-from toolcrib.sources.openapi.documents import At, Documents, Flaw
+from toolcrib.sources.openapi.documents import At, Documents, Flaw, sharing_key
 from toolcrib.sources.openapi.keywords import is_textual
 from toolcrib.sources.openapi.lenient import as_flag, as_object, as_text
 from toolcrib.sources.openapi.parameters import Declared, collection_style, examples_of, schema_of
-from toolcrib.sources.openapi.schemas import Needs, Schemas, sharing_key
+from toolcrib.sources.openapi.schemas import Needs, Schemas
 
 _MULTIPART = "multipart/form-data"
 _SAYS_FILE = re.compile(r"((a|the) )?file to (be )?upload", re.I)
@@ -76,20 +76,26 @@ class Bodies:
     def _response(
         self, status: str, node: Json, at: At, media_types: Sequence[str], needs: Needs
     ) -> Response:
-        response, at = self._documents.optional(node, at)
-        response = as_object(response)
-        try:
-            contents = _by_preference(self._contents(response, at, media_types, needs))
-            if not contents and status == "200" and not any("json" in one for one in media_types):
-                # In 2.0, `produces` alone says that the answer is an image or a page.
-                contents = _by_preference(self._content(one, {}, at, needs) for one in media_types)
-        except Flaw as flaw:
-            self._documents.note(flaw)
-            contents = ()
+        written, at = self._documents.optional(node, at)
+        response = as_object(written)
         description = self._documents.text(response, "description", at) or as_text(response.get("summary"))
+        contents = self._documents.when_read(partial(self._answers, status, response, at, media_types, needs))
         return Response(
             status, description, contents, tuple(map(str.lower, as_object(response.get("headers"))))
         )
+
+    def _answers(
+        self, status: str, response: JsonObject, at: At, media_types: Sequence[str], needs: Needs
+    ) -> tuple[Content, ...]:
+        try:
+            contents = self._contents(response, at, media_types, needs)
+            if not contents and status == "200" and not any("json" in one for one in media_types):
+                # In 2.0, `produces` alone says that the answer is an image or a page.
+                contents = [self._content(one, {}, at, needs) for one in media_types]
+        except Flaw as flaw:
+            self._documents.note(flaw)
+            return ()
+        return _by_preference(contents)
 
     def _contents(
         self, holder: JsonObject, at: At, media_types: Sequence[str], needs: Needs
@@ -118,10 +124,10 @@ class Bodies:
         elif _is_opaque(media_type, schema):
             schema |= {"type": "string", "format": "binary"}
         encoding = {name: _encoding(as_object(one)) for name, one in as_object(media.get("encoding")).items()}
-        examples = examples_of(media, at, self._documents)
+        examples = self._documents.when_read(partial(examples_of, media, at, self._documents))
         return Content(media_type, schema, item_schema, encoding, examples, at.place)
 
-    def _sendable(self, contents: Iterable[Content]) -> tuple[Content, ...]:
+    def _sendable(self, contents: Collection[Content]) -> tuple[Content, ...]:
         """A range of media types stays only for a file, whose own type is sent."""
         concrete: dict[str, Content] = {}
         for content in _by_preference(contents):
@@ -165,7 +171,7 @@ def _is_unmarked_file(name: str, field: Schema, encoding: Encoding) -> bool:
     return name.lower() == "file" or _SAYS_FILE.match(field.get("description", "")) is not None
 
 
-def _by_preference(contents: Iterable[Content]) -> tuple[Content, ...]:
+def _by_preference(contents: Collection[Content]) -> tuple[Content, ...]:
     def rank(content: Content) -> tuple[bool, ...]:
         kind = essence(content.media_type)
         preferred = (
@@ -178,7 +184,7 @@ def _by_preference(contents: Iterable[Content]) -> tuple[Content, ...]:
         )
         return (not content.schema and content.item_schema is None, *(not met for met in preferred))
 
-    return tuple(sorted(contents, key=rank))
+    return tuple(sorted(contents, key=rank) if len(contents) > 1 else contents)
 
 
 def _is_opaque(media_type: str, schema: Schema) -> bool:

@@ -1,8 +1,8 @@
 """A description's files, kept as unparsed parts, and the references between them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import quote, unquote, urljoin
 
 import msgspec
@@ -12,9 +12,12 @@ from toolcrib.model.api import Place, Problem, escape_token, unescape_token
 from toolcrib.model.http import is_url
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.sources.description import GetPart, Part
+from toolcrib.sources.openapi.deferred import Deferred
 from toolcrib.sources.openapi.lenient import as_object, as_text
 from toolcrib.sources.reader import Missing, shown
 from toolcrib.sources.text import parse_json
+
+T = TypeVar("T")
 
 _DEEPEST_PART = 3
 _MAX_HOPS = 64
@@ -31,7 +34,8 @@ class At(NamedTuple):
     pointer: str = ""
 
     def __truediv__(self, token: str | int) -> "At":
-        return At(self.uri, f"{self.pointer}/{escape_token(str(token))}")
+        # Made for every part of every schema, and `At(...)` takes twice as long.
+        return tuple.__new__(At, (self.uri, f"{self.pointer}/{escape_token(str(token))}"))
 
     @property
     def place(self) -> Place:
@@ -75,6 +79,7 @@ class Documents:
         # Few are kept: what is built from them is cached too, and one discriminator may touch hundreds.
         self._parsed = lru_cache(maxsize=32)(self._parse)
         self._located = lru_cache(maxsize=32)(self._find_fragment)
+        self._components: dict[tuple[str, ...], tuple[JsonObject, At]] = {}
 
     @staticmethod
     def reopen(get_part: GetPart) -> "Documents":
@@ -121,6 +126,8 @@ class Documents:
 
     def follow(self, node: Json, at: At) -> tuple[Json, At]:
         """The end of a chain of references. Keys written beside a `$ref` win over its target's."""
+        if not isinstance(node, dict) or "$ref" not in node:
+            return node, at
         start, beside = at, dict[str, Json]()
         for _ in range(_MAX_HOPS):
             if not isinstance(node, dict) or isinstance(node.get("$ref", {}), dict):
@@ -130,9 +137,13 @@ class Documents:
         raise Flaw("$ref leads in a circle", start)
 
     def follow_object(self, node: Json, at: At, what: str) -> tuple[JsonObject, At]:
+        if (key := sharing_key(node, at)) in self._components:
+            return self._components[key]
         node, at = self.follow(node, at)
         if not isinstance(node, dict):
             raise Flaw(f"{what} is not an object", at)
+        if key and key[1].startswith(("#/components/", "#/parameters/")) and not self.has_own_bases:
+            self._components[key] = node, at
         return node, at
 
     def optional(self, node: Json, at: At) -> tuple[Json, At]:
@@ -149,6 +160,10 @@ class Documents:
 
     def note(self, flaw: Flaw) -> None:
         """A flaw that costs no operation. Each was reported when the description was compiled."""
+
+    def when_read(self, build: Callable[[], tuple[T, ...]]) -> Sequence[T]:
+        """For what raises no flaw, and may never be wanted."""
+        return Deferred(build)
 
     def _open(self, uri: str) -> str:
         if uri not in self._index.found_at:
@@ -198,7 +213,7 @@ class Documents:
         """The value at a spot and where it really is, should the way there pass a `$ref`."""
         tokens = at.pointer.split("/")
         for depth in range(min(len(tokens), _DEEPEST_PART + 1), 0, -1):
-            here = At(at.uri, "/".join(tokens[:depth]))
+            here = at if depth == len(tokens) else At(at.uri, "/".join(tokens[:depth]))
             if (node := self._parsed(here)) is not _ABSENT:
                 break
         else:
@@ -226,5 +241,12 @@ class Documents:
         return _ABSENT if part is None else parse_json(part)
 
 
+def sharing_key(written: Json, at: At) -> tuple[str, ...]:
+    """The same for every bare `$ref` to one component, and empty for anything else."""
+    is_bare = isinstance(written, dict) and len(written) == 1 and isinstance(written.get("$ref"), str)
+    return (at.uri, written["$ref"]) if is_bare else ()
+
+
+@lru_cache(maxsize=1024)
 def join_address(base: str, address: str) -> str:
     return urljoin(base, address) if address else base

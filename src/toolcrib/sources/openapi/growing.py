@@ -1,6 +1,8 @@
 """Reading a description's files as its references name them, and cutting each into parts."""
 
 import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -14,6 +16,8 @@ from toolcrib.sources.openapi.documents import INDEX_KEY, At, Documents, Flaw, I
 from toolcrib.sources.openapi.lenient import as_list, as_text
 from toolcrib.sources.reader import Missing, Reader, shown
 from toolcrib.sources.text import parse_json, to_json
+
+T = TypeVar("T")
 
 # How many levels below each section its parts lie. Every other top-level key is one part.
 _SECTIONS = {"components": 2, "paths": 1, "x-ms-paths": 1, "definitions": 1, "parameters": 1, "responses": 1}
@@ -35,6 +39,10 @@ class GrowingDocuments(Documents):
 
     def note(self, flaw: Flaw) -> None:
         self.flaws.setdefault(flaw.at, flaw)
+
+    def when_read(self, build: Callable[[], tuple[T, ...]]) -> Sequence[T]:
+        """At once, as it may name a file or hold a flaw."""
+        return build()
 
     def _open(self, uri: str) -> str:
         if uri not in self._index.found_at and uri not in self._unreadable:

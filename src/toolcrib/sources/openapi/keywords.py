@@ -20,6 +20,8 @@ _FLAGS = {"readOnly", "writeOnly", "deprecated", "uniqueItems"}
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _COUNTS = {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
 _ANNOTATIONS = {"title", "description", "default", "examples", "readOnly", "writeOnly", "deprecated"}
+_READ_ELSEWHERE = {"type", "$ref", "nullable", "properties", "items"}
+_DIALECTAL = frozenset({"x-extensible-enum", "x-ms-enum", "exclusiveMinimum", "exclusiveMaximum", "pattern"})
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _TEXTUAL = re.compile(r"^text/|json|xml|yaml|urlencoded|graphql|javascript|sql|jwt|pem", re.I)
 
@@ -33,8 +35,10 @@ def plain_keywords(node: JsonObject) -> Schema:
     types = _types(node["type"]) if "type" in node else []
     schema: Schema = {"type": types[0] if len(types) == 1 else types} if types else {}
     for key, value in node.items():
+        if key in _READ_ELSEWHERE:
+            continue
         if key in _TEXTS:
-            if text := as_text(value):
+            if text := value if isinstance(value, str) else as_text(value):
                 schema[key] = text
         elif key in _FLAGS:
             if as_flag(value):
@@ -47,7 +51,7 @@ def plain_keywords(node: JsonObject) -> Schema:
                 schema[key] = int(number)
         elif key == "enum":
             if isinstance(value, list) and value:
-                schema[key] = _distinct([retype(choice, types) for choice in value])
+                schema[key] = _choices(value, types)
         elif key in ("const", "default"):
             schema[key] = retype(value, types)
         elif key == "required":
@@ -58,9 +62,17 @@ def plain_keywords(node: JsonObject) -> Schema:
             schema["examples"] = [*schema.get("examples", ()), *(retype(one, types) for one in given)]
         elif key.startswith("x-agent-") or (key == "xml" and isinstance(value, dict)):
             schema[key] = value
+    if not _DIALECTAL.isdisjoint(node):
+        _mend_dialect(schema, node, types)
+    if _is_file(node, schema):
+        schema |= {"type": schema.get("type", "string"), "format": "binary"}
+    return schema
+
+
+def _mend_dialect(schema: Schema, node: JsonObject, types: list[str]) -> None:
     if choices := _open_choices(node, schema):  # the API takes other values too
         schema.pop("enum", None)
-        schema["x-extensible-enum"] = known = _distinct([retype(choice, types) for choice in choices])
+        schema["x-extensible-enum"] = known = _choices(choices, types)
         if "array" not in types:
             schema.setdefault("examples", known[:3])
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -69,9 +81,6 @@ def plain_keywords(node: JsonObject) -> Schema:
     if schema.get("pattern", "").startswith("/^"):  # a JavaScript literal, which as a pattern matches nothing
         literal = schema.pop("pattern")
         schema |= {"pattern": literal[1:-1]} if literal.endswith("/") else {}
-    if _is_file(node, schema):
-        schema |= {"type": schema.get("type", "string"), "format": "binary"}
-    return schema
 
 
 def annotations_of(schema: Schema) -> Schema:
@@ -139,6 +148,8 @@ def retype(value: Json, types: list[str]) -> Json:
 
 def _types(written: Json) -> list[str]:
     """Nothing if one is unknown, as the rest alone would refuse what it allows."""
+    if isinstance(written, str) and written in _TYPES:
+        return [_TYPES[written]]
     names = [_TYPES.get("null" if name is None else as_text(name).lower(), "") for name in as_list(written)]
     return list(dict.fromkeys(names)) if all(names) else []
 
@@ -157,5 +168,9 @@ def _number(value: Json) -> int | float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def _distinct(values: list[Json]) -> list[Json]:
-    return list({repr(value): value for value in values}.values())
+def _choices(written: list[Json], types: list[str]) -> list[Json]:
+    """Each once, though 1 is not true."""
+    if "string" in types and set(map(type, written)) == {str}:
+        return list(dict.fromkeys(written))
+    retyped = (retype(choice, types) for choice in written)
+    return list({repr(value): value for value in retyped}.values())

@@ -1,6 +1,7 @@
 """One operation, built from the stored parts when somebody asks for it."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 from toolcrib.model.api import Api, Place
 from toolcrib.model.errors import BrokenOperation
@@ -33,6 +34,7 @@ class OpenApiResolver:
         self._api = api
         self._documents = documents
         self._bodies = Bodies(documents, self.schemas)
+        self._at_root = cache(lambda key: documents.get(documents.root / key))
 
     def documents(self) -> dict[str, Json]:
         return self._documents.whole()
@@ -62,7 +64,7 @@ class OpenApiResolver:
         node, at = documents.follow_object(written, at, "The operation")
 
         def inherited(key: str) -> Json:
-            return node[key] if node.get(key) is not None else documents.get(documents.root / key)
+            return node[key] if node.get(key) is not None else self._at_root(key)
 
         declared = declared_by([(item, item_at), (node, at)], documents)
         consumes, produces = as_texts(inherited("consumes")), as_texts(inherited("produces"))
@@ -75,11 +77,14 @@ class OpenApiResolver:
             body = self._bodies.from_form_parameters(fields, consumes, inputs)
         has_own_servers = "servers" in node or "servers" in item or "schemes" in node
         holders = [(node, at), (item, item_at)]
+        responses = partial(
+            self._bodies.responses, node.get("responses"), at / "responses", produces, outputs
+        )
         return Operation(
             entry,
             build_parameters(entry.path, declared, documents, self.schemas, inputs, at),
             body,
-            self._bodies.responses(node.get("responses"), at / "responses", produces, outputs),
+            documents.when_read(responses),
             servers_of(holders, documents, self._api.location) if has_own_servers else self._api.servers,
             tuple(_requirement(one) for one in as_list(inherited("security"))),
             extensions_of(item) | extensions_of(node),

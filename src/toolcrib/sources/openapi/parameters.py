@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from toolcrib.model.operation import LOCATIONS, Location, Parameter
 from toolcrib.model.types import Json, JsonObject, Schema
-from toolcrib.sources.openapi.documents import At, Documents, Flaw
+from toolcrib.sources.openapi.documents import At, Documents, Flaw, sharing_key
 from toolcrib.sources.openapi.keywords import retype
 from toolcrib.sources.openapi.lenient import as_flag, as_list, as_object, as_text, extensions_of
-from toolcrib.sources.openapi.schemas import Needs, Schemas, sharing_key
+from toolcrib.sources.openapi.schemas import Needs, Schemas
 
 KNOWN_LOCATIONS = frozenset({*LOCATIONS, "querystring", "body", "formData"})
 _SPELLINGS = {location.lower(): location for location in KNOWN_LOCATIONS}
@@ -30,6 +30,10 @@ _RESERVED_HEADERS = {"accept", "content-type", "authorization"}
 _NOT_OF_THE_SCHEMA = {"description", "required", "deprecated", "example", "examples", "x-example"}
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 _ROUTER_VARIABLE = re.compile(r"(?<=/):(\w+)|\{(\w+) ?:(?:[^{}]|\{[^{}]*\})*\}")
+
+_UNDECLARED = Parameter(
+    "", "path", {"type": "string"}, required=True, style="simple", explode=False, mended="undeclared"
+)
 
 
 class Declared(NamedTuple):
@@ -57,7 +61,9 @@ def declared_by(holders: Iterable[tuple[JsonObject, At]], documents: Documents) 
     """Those of a path and then of its operation, each replacing any of the same name and location."""
     declared = {}
     for holder, holder_at in holders:
-        listed, at = documents.follow(holder.get("parameters") or [], holder_at / "parameters")
+        if not holder.get("parameters"):
+            continue
+        listed, at = documents.follow(holder["parameters"], holder_at / "parameters")
         if not isinstance(listed, list):
             raise Flaw("`parameters` is not a list", at)
         for position, written in enumerate(listed):
@@ -100,13 +106,16 @@ def build_parameters(
     route, _, query = path.partition("#")[0].partition("?")
     in_query = {p.name for p in others if p.location == "query"}
     variables = _VARIABLE.findall(route) + [v for v in _VARIABLE.findall(query) if v not in in_query]
-    undeclared = Parameter("", "path", {"type": "string"}, style="simple", explode=False, place=at.place)
     complete = []
     for variable in dict.fromkeys(variables):
         bare = variable.partition("=")[0].strip("+*")  # {proxy+}, {+name}, {name=projects/*}
-        parameter = in_path.get(variable) or in_path.get(bare) or undeclared
-        mended = "undeclared" if parameter is undeclared else "" if parameter.required else "optional"
-        complete.append(replace(parameter, name=variable, required=True, mended=mended))
+        parameter = in_path.get(variable) or in_path.get(bare)
+        if parameter is None:
+            parameter = replace(_UNDECLARED, name=variable, place=at.place)
+        elif parameter.name != variable or not parameter.required:
+            mended = "" if parameter.required else "optional"
+            parameter = replace(parameter, name=variable, required=True, mended=mended)
+        complete.append(parameter)
     return (*complete, *others)
 
 
@@ -128,7 +137,9 @@ def examples_of(node: JsonObject, at: At, documents: Documents) -> tuple[Json, .
     examples = [node[key] for key in ("example", "x-example") if node.get(key) is not None]
     if isinstance(node.get("examples"), list):
         return (*examples, *node["examples"])
-    named, at = documents.optional(node.get("examples"), at / "examples")
+    if "examples" not in node:
+        return tuple(examples)
+    named, at = documents.optional(node["examples"], at / "examples")
     for name, written in as_object(named).items():
         example = as_object(documents.optional(written, at / name)[0])
         examples += [example[key] for key in ("dataValue", "value") if key in example][:1]

@@ -18,6 +18,8 @@ _ONE = {"not", "if", "then", "else", "contains", "propertyNames", "contentSchema
 _ONE_OR_FLAG = {"additionalProperties", "unevaluatedProperties", "unevaluatedItems"}
 _LISTS = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _MAPS = {"properties", "patternProperties", "dependentSchemas"}
+_STRUCTURAL = frozenset({*_ONE, *_ONE_OR_FLAG, *_LISTS, *_MAPS, "items", "dependencies", "dependentRequired"})
+_REFERRING = frozenset({"$ref", "$dynamicRef", "$recursiveRef"})
 _HOMES = ("/components/schemas", "/definitions")
 
 
@@ -35,12 +37,6 @@ class Needs:
         self.flaws += other.flaws
 
 
-def sharing_key(written: Json, at: At) -> tuple[str, ...]:
-    """The same for every bare `$ref` to one component, and empty for anything else."""
-    is_bare = isinstance(written, dict) and len(written) == 1 and isinstance(written.get("$ref"), str)
-    return (at.uri, written["$ref"]) if is_bare else ()
-
-
 class Schemas:
     def __init__(self, documents: Documents) -> None:
         self._documents = documents
@@ -50,6 +46,7 @@ class Schemas:
             r"v?3\.[1-9]", as_text(documents.get(documents.root / "openapi"))
         )
         self._spots: dict[str, At] = {}
+        self._sound: set[str] = set()  # references within the main file that are their own key
         self._shared: dict[Hashable, tuple[Any, Needs]] = {}
         self._heirs = lru_cache(maxsize=None)(self._find_heirs)
         self.named = lru_cache(maxsize=4096)(self._convert_named)
@@ -76,9 +73,20 @@ class Schemas:
                 return plain_keywords({"type": node})
             return {"not": {}} if node is False else {}
         schema = plain_keywords(node)
-        if reference := self._reference(node, at, needs):
-            schema = reference | (annotations_of(schema) if self._ignores_siblings else schema)
-        for key, value in node.items():
+        if not _REFERRING.isdisjoint(node) and (reference := self._reference(node, at, needs)):
+            schema = reference | (annotations_of(schema) if self._ignores_siblings and schema else schema)
+        if not _STRUCTURAL.isdisjoint(node):
+            self._add_inner_schemas(schema, node, at, needs)
+        if "enum" in schema:
+            mend_enum(schema)
+        if "discriminator" in node:
+            schema |= self._discriminator(node, schema, at, needs)
+        nullable = node.get("nullable", node.get("x-nullable"))
+        return admit_null(schema) if nullable and as_flag(nullable) else schema
+
+    def _add_inner_schemas(self, schema: Schema, node: JsonObject, at: At, needs: Needs) -> None:
+        for key in filter(_STRUCTURAL.__contains__, node):
+            value = node[key]
             if key in _MAPS and isinstance(value, dict):
                 schema[key] = self._members(value, at / key, needs)
             elif key in _LISTS and value and isinstance(value, list | dict):
@@ -96,11 +104,6 @@ class Schemas:
             marked = [k for k, v in node["properties"].items() if as_object(v).get("required") is True]
             if marked:
                 schema["required"] = list(dict.fromkeys([*schema.get("required", ()), *marked]))
-        if "enum" in schema:
-            mend_enum(schema)
-        if "discriminator" in node:
-            schema |= self._discriminator(node, schema, at, needs)
-        return admit_null(schema) if as_flag(node.get("nullable", node.get("x-nullable"))) else schema
 
     def _convert_named(self, key: str) -> tuple[Schema, Needs]:
         needs, at = Needs(), self.spot(key)
@@ -117,10 +120,13 @@ class Schemas:
 
     def _reference(self, node: JsonObject, at: At, needs: Needs) -> Schema:
         if "$recursiveRef" in node:
-            return self._use(self._recursive_anchor(at), needs)
+            return self._use(self._key(self._recursive_anchor(at)), needs)
         reference = node.get("$ref", node.get("$dynamicRef", {}))
         if isinstance(reference, dict):
             return {}
+        is_local = isinstance(reference, str) and at.uri == self._documents.root.uri
+        if is_local and reference in self._sound and not self._documents.has_own_bases:
+            return self._use(reference, needs)
         try:
             target, found = self._documents.target(reference, at)
             if not isinstance(self._documents.follow(target, found)[0], dict | bool):
@@ -128,10 +134,12 @@ class Schemas:
         except Flaw as flaw:
             needs.flaws.append(flaw)
             return {}
-        return self._use(found, needs)
+        if (key := self._key(found)) == reference and is_local:
+            self._sound.add(key)
+        return self._use(key, needs)
 
-    def _use(self, at: At, needs: Needs) -> Schema:
-        needs.references.append(key := self._key(at))
+    def _use(self, key: str, needs: Needs) -> Schema:
+        needs.references.append(key)
         return {"$ref": key}
 
     def _recursive_anchor(self, at: At) -> At:

@@ -1,6 +1,7 @@
 """Following `$ref` and merging `allOf`, for one level of a schema."""
 
 from collections.abc import Callable, Iterator
+from operator import indexOf
 from typing import TypeAlias
 
 from toolcrib.model.types import Json, Schema
@@ -73,14 +74,16 @@ def _conditional_fields(schema: Schema, resolve: Resolve, seen: set[str]) -> dic
 def _as_inherited(parent: Schema, heirs: tuple[str, ...]) -> Iterator[Schema]:
     """A subtype inherits its parent's fields, but not the parent's choice among subtypes."""
     discriminator = parent.get("discriminator", {})
-    tags = [tag for heir in heirs for tag, to in discriminator.get("mapping", {}).items() if to == heir]
+    mapping = discriminator.get("mapping", {})  # it may list thousands
+    mapped = next((heir for heir in heirs if heir in mapping.values()), None)
     choices = [key for key in UNIONS if any(reference_of(branch) in heirs for branch in parent.get(key, ()))]
-    if not tags and not choices:
+    if not mapped and not choices:
         yield parent
         return
     yield {key: value for key, value in parent.items() if key not in ("discriminator", *choices)}
-    if tags:
-        yield {"properties": {discriminator["propertyName"]: {"examples": tags[:1]}}}
+    if mapped:
+        tag = list(mapping)[indexOf(mapping.values(), mapped)]
+        yield {"properties": {discriminator["propertyName"]: {"examples": [tag]}}}
 
 
 def _both(keyword: str, first: Json, second: Json) -> Json:

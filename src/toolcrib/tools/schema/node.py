@@ -2,9 +2,9 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from msgspec import Struct, json
 
@@ -18,6 +18,7 @@ T = TypeVar("T")
 _ANNOTATIONS = frozenset(
     {"description", "title", "examples", "default", "deprecated", "readOnly", "writeOnly"}
 )
+_UNION_SIGNS = frozenset({"oneOf", "anyOf", "discriminator"})
 _TYPE_SIGNS = {
     "object": ("properties", "additionalProperties", "patternProperties", "required"),
     "array": ("items", "prefixItems"),
@@ -45,14 +46,19 @@ class Variant(Struct, frozen=True):
 
 
 class Node:
-    __slots__ = ("_derived", "_via", "reference", "resolve", "schema", "types", "union")
+    __slots__ = ("_derived", "_via", "choices", "kind", "reference", "resolve", "schema", "types", "union")
 
     def __init__(self, schema: Schema | bool, resolve: Resolve, via: tuple[str, ...] = ()) -> None:
-        self.schema = merged(schema, resolve)
+        self.schema = whole = merged(schema, resolve)
         self.resolve = resolve
-        self.reference = reference_of(schema)
-        self.types = types_of(self.schema)
-        self.union = _union_keyword(self.schema)  # what gives this schema variants, or nothing
+        self.reference = "" if whole is schema else reference_of(schema)
+        self.types = types = types_of(whole)
+        # The first type other than null, declared or implied by the keywords; else nothing.
+        self.kind = types[0] if types and types[0] != "null" else _kind(whole, types)
+        # The only values allowed, if they are listed. That leaves a union nothing to add.
+        self.choices: list[Json] | None = [whole["const"]] if "const" in whole else whole.get("enum") or None
+        # What gives this schema variants, or nothing.
+        self.union = "" if self.choices or _UNION_SIGNS.isdisjoint(whole) else _union_keyword(whole)
         self._via = via  # the unions that led here, which a cycle would meet again
         self._derived: dict[Callable[[Node], Any], Any] = {}
 
@@ -76,21 +82,9 @@ class Node:
         return self.reference.rpartition("/")[2]
 
     @property
-    def kind(self) -> str:
-        """The first type other than null, declared or implied by the keywords; else nothing."""
-        for kind in self.types:
-            if kind != "null":
-                return kind
-        if self.types:
-            return "null"
-        return next(
-            (kind for kind, signs in _TYPE_SIGNS.items() if any(map(self.schema.__contains__, signs))), ""
-        )
-
-    @property
-    def choices(self) -> list[Json] | None:
-        """The only values allowed, if they are listed."""
-        return [self.schema["const"]] if "const" in self.schema else self.schema.get("enum") or None
+    def fingerprint(self) -> Hashable:
+        """Equal for two nodes that read the same in every way, wherever they stand."""
+        return to_json(self.schema), self.reference, self._via, self.resolve
 
     @property
     def is_file(self) -> bool:
@@ -132,10 +126,10 @@ class Node:
         return not schema.get(mark) and self.schema.get("not") != {}
 
     def fields(self, direction: Direction) -> dict[str, "Node"]:
-        return {name: field for name, field in self.properties.items() if field.belongs_in(direction)}
+        return self.derive(_MEMBERS[direction])[0]
 
     def required(self, direction: Direction) -> list[str]:
-        return [n for n in self.schema.get("required", ()) if self.properties[n].belongs_in(direction)]
+        return self.derive(_MEMBERS[direction])[1]
 
     @property
     def base(self) -> "Node":
@@ -191,6 +185,8 @@ def node_of(schema: Schema | bool, resolve: Resolve) -> Node:
     """Schemas that refer to others are shared: the work on each is done once, and a cycle stays a cycle."""
     if isinstance(schema, bool) or ("$ref" not in schema and "allOf" not in schema):
         return Node(schema, resolve)
+    if len(schema) == 1 and "$ref" in schema:
+        return _shared(to_json(schema), resolve)
     core = {key: value for key, value in schema.items() if key not in _ANNOTATIONS}
     if len(core) == 1 and len(core.get("allOf", ())) == 1:
         node = node_of(core["allOf"][0], resolve)
@@ -218,9 +214,13 @@ def _shared(schema: bytes, resolve: Resolve) -> Node:
     return Node(json.decode(schema), resolve)
 
 
+def _kind(schema: Schema, types: tuple[str, ...]) -> str:
+    if types:
+        return next((kind for kind in types if kind != "null"), "null")
+    return next((kind for kind, signs in _TYPE_SIGNS.items() if not schema.keys().isdisjoint(signs)), "")
+
+
 def _union_keyword(schema: Schema) -> str:
-    if schema.get("enum") or "const" in schema:
-        return ""  # the values are listed, which leaves a union nothing to add
     if schema.get("oneOf"):
         return "oneOf"
     if schema.get("anyOf"):
@@ -234,6 +234,14 @@ def _properties(node: Node) -> dict[str, Node]:
         if name not in named:
             named[name] = node.extras
     return named
+
+
+def _members(direction: Direction, node: Node) -> tuple[dict[str, Node], list[str]]:
+    fields = {name: field for name, field in node.properties.items() if field.belongs_in(direction)}
+    return fields, [name for name in node.schema.get("required", ()) if name in fields]
+
+
+_MEMBERS = {direction: functools.partial(_members, direction) for direction in get_args(Direction)}
 
 
 def _items(node: Node) -> Node:

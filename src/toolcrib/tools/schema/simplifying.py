@@ -1,9 +1,10 @@
 """A schema as a model reads it: self-contained, free of OpenAPI's own keywords, and small."""
 
+import contextlib
 import functools
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ MAX_REPEATS = 2  # of one schema within itself
 MAX_SUBTYPES = 8  # shown side by side
 
 _PLAIN_FORMATS = frozenset({"int32", "int64", "float", "double", "binary"})
+_CONSTRAINING = BOUNDS | {"format", "pattern", "not"}
 _TELLING_FORMATS = frozenset({"date", "date-time", "time", "duration", "uuid", "email", "ipv4", "ipv6"})
 _ECMA_ESCAPE = re.compile(r"\\[\^$\\.*+?()\[\]{}|/\-dDwWsSbBnrtfvux1-9]")
 _NOT_ECMA = re.compile(r"\\|\(\?[^:=!<]")
@@ -48,6 +50,19 @@ class TooLarge(Exception):
     pass
 
 
+class _Attempt(Struct, frozen=True):
+    """What came of writing one argument at one level of detail."""
+
+    shown: Schema | None = None
+    size: int = 0  # without `shown`, a size that it is known to reach
+    cut: bool = False
+
+
+@functools.lru_cache(maxsize=16_384)
+def _attempts(*circumstances: Hashable) -> list[_Attempt]:
+    return [_Attempt()]
+
+
 class Simplifier:
     """Writes schemas at one level of detail, and gives up as soon as they pass `room` bytes in all."""
 
@@ -57,13 +72,27 @@ class Simplifier:
         self.cut = False  # whether any field or choice was left out
         self._via: list[str] = []
 
+    def argument(self, node: Node, *, required: bool, description: str) -> Schema:
+        """Most arguments recur in many tools, so the result is shared and must not be changed."""
+        known = _attempts(node.fingerprint, required, description, self.detail, self.files, self.direction)
+        if (last := known[0]).shown is None and last.size <= self.room:
+            alone = Simplifier(self.detail, self.room, self.direction)
+            alone.files, shown = self.files, None
+            with contextlib.suppress(TooLarge):
+                shown = alone.simplify(node, required=required, description=description)
+            last = known[0] = _Attempt(shown, self.room - alone.room, alone.cut)
+        self.cut |= last.cut
+        self._spend(last.size)
+        assert last.shown is not None
+        return last.shown
+
     def simplify(self, node: Node, *, required: bool, level: int = 0, description: str = "") -> Schema:
         self._via.append(node.reference)
         shown = self._union(node, level, required) if node.union else self._single(node, level, required)
         self._via.pop()
         limit = self.detail.inner_prose if level > 0 else self.detail.prose
         notes = shown.pop("description", "")
-        prose = brief(description or node.schema.get("description", ""), limit)
+        prose = brief(description or node.schema.get("description", ""), limit) if limit else ""
         if (
             not prose
             and limit
@@ -90,7 +119,7 @@ class Simplifier:
         shown = {"type": schema["type"]} if node.types else {}
         if choices := node.choices:
             shown |= {"const": schema["const"]} if "const" in schema else self._choices(choices)
-        else:
+        elif not _CONSTRAINING.isdisjoint(schema):
             shown |= _constraints(schema)
         if known := schema.get("x-extensible-enum"):
             values = listing(list(map(as_text, known)), self.detail.choices)
@@ -110,14 +139,16 @@ class Simplifier:
             self._spend(size)
             return {"enum": choices}
         self.cut = True
-        values = [choice if isinstance(choice, str) else to_json(choice).decode() for choice in choices]
+        values = list(map(as_text, choices))
         return {"description": f"One of: {listing(values, min(self.detail.choices // 2, 300))}."}
 
     def _is_too_deep(self, level: int, required: bool) -> bool:
         if level >= (self.detail.required_depth if required else self.detail.depth):
             return True
-        return len(self._via) > 8 + 4 * self.detail.required_depth or any(
-            self._via.count(name) > 2 * MAX_REPEATS for name in self._via if name
+        if len(via := self._via) <= 2 * MAX_REPEATS:
+            return False
+        return len(via) > 8 + 4 * self.detail.required_depth or any(
+            via.count(name) > 2 * MAX_REPEATS for name in via if name
         )
 
     def _object(self, node: Node, level: int, required: bool) -> Schema:
