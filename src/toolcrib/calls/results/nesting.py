@@ -4,6 +4,7 @@ from toolcrib.model.types import Json
 
 MAX_NESTING = 100
 
+_HOLDERS = (dict, list)
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _OTHERS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -18,10 +19,10 @@ def is_too_deep(content: bytes, value: Json) -> bool:
     return nests_too_deeply(value)
 
 
-def nests_too_deeply(value: Json) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_NESTING):
-        inner = (each for held in level for each in (held.values() if isinstance(held, dict) else held))
-        if not (level := [each for each in inner if isinstance(each, dict | list)]):
-            return False
-    return True
+def nests_too_deeply(value: Json, room: int = MAX_NESTING) -> bool:
+    if not isinstance(value, _HOLDERS):
+        return False
+    for each in value.values() if isinstance(value, dict) else value:
+        if isinstance(each, _HOLDERS) and (room == 1 or nests_too_deeply(each, room - 1)):
+            return True
+    return False

@@ -41,7 +41,7 @@ class Results:
         self._walker = Walker(state, claims)
         self._remainders = Remainders(state)
         self._files = Files(state)
-        self._calls = Shelf(state.scratch, "page", _NextCall)
+        self._calls = Shelf(state, "page", _NextCall)
 
     async def shape(
         self, call: Call, reply: Reply | None, answer: Answer, caller: Caller, request_id: str

@@ -23,7 +23,7 @@ class Shelf(Generic[T]):
     """Values of one type. The format's version is part of each key."""
 
     def __init__(self, state: State, kind: str, of: type[T]) -> None:
-        self._state = state
+        self._state = state.scratch
         self._kind = kind
         self._decoder = msgspec.msgpack.Decoder(of)
 
