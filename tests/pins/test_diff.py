@@ -72,15 +72,14 @@ def edited(edits):
 
 @pytest.fixture
 def diff(run):
-    def compare(new, *options, old=None):
+    def compare(new, *options, old=None, answers=False):
         for name, edits in (("old.json", old or {}), ("new.json", new)):
             Path(name).write_text(json.dumps(edited(edits)), "utf-8")
         result = run("diff", "old.json", "new.json", "--json", *options)
         report = json.loads(result.stdout)
         assert result.exit_code == report["breaking"]
-        return [
-            " ".join(filter(None, (c["level"], c["kind"], c["tool"], c["at"]))) for c in report["changes"]
-        ]
+        changes = [c for c in report["changes"] if c["kind"].startswith("answer") == answers]
+        return [" ".join(filter(None, (c["level"], c["kind"], c["tool"], c["at"]))) for c in changes]
 
     return compare
 
@@ -163,6 +162,70 @@ def test_each_change_is_told_once(diff, edits, expected):
 def test_schemas_are_compared_by_what_they_accept(diff, old, new, expected):
     place = f"{SCHEMAS}|Order|properties|note"
     assert diff({place: new}, old={place: old}) == [f"{expected} addOrder body.note"] * bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (record(a=TEXT, b=TEXT), record(a=TEXT), "breaking answer_removed .b"),
+        (record(a=TEXT, b=TEXT), record(a=TEXT, b=TEXT | {"writeOnly": True}), "breaking answer_removed .b"),
+        ({"oneOf": [card(cvc=TEXT), CASH]}, {"oneOf": [CASH, card()]}, "breaking answer_removed .cvc"),
+        (WHOLE, TEXT, "breaking answer_type "),
+        ({"anyOf": [TEXT, card()]}, TEXT, "breaking answer_type "),
+        ({"additionalProperties": WHOLE}, {"additionalProperties": TEXT}, "breaking answer_type .*"),
+        (TEXT, {"type": ["string", "null"]}, "review answer_type "),
+        (record(["a"], a=TEXT), record(a=TEXT), "review answer_optional .a"),
+        ({"enum": ["a", "b"]}, {"enum": ["a", "c"]}, "review answer_enum "),
+        (record(a=TEXT), {"type": "object"}, "review answer_removed "),
+        (record(a=TEXT), record(["a"], a=TEXT | {"maxLength": 3}, b=TEXT), ""),
+        ({"type": ["string", "null"]}, TEXT, ""),
+        (WHOLE, NUMBER, ""),
+        ({}, TEXT, ""),
+        (card(), {"oneOf": [card(), card(cvc=TEXT)]}, ""),
+    ],
+)
+def test_answers_are_compared_by_what_a_reader_finds(diff, old, new, expected):
+    place = f"{SCHEMAS}|Line|properties|sku"
+    news, _, inner = expected.rpartition(" ")
+    told = diff({place: new}, old={place: old}, answers=True)
+    assert told == [f"{news} listOrders answer.data[].lines[].sku{inner}"] * bool(expected)
+
+
+def test_a_field_that_many_answers_lose_is_told_once(run, diff):
+    old = {
+        f"paths|/r{n}": {"get": {"responses": {"200": content(record(**{f"at{n}": ref("Box")}))}}}
+        for n in range(6)
+    }
+    diff(old | {f"{SCHEMAS}|Box": record(id=TEXT)}, old=old | {f"{SCHEMAS}|Box": record(id=TEXT, size=TEXT)})
+    assert run("diff", "old.json", "new.json").stdout.splitlines()[:4] == [
+        "Breaking",
+        "  Each of get_r0, get_r1, get_r2, get_r3, get_r4, get_r5",
+        "    Box.size was removed, as at answer.at0.size",
+        "",
+    ]
+
+
+def test_an_answer_that_is_emptied_is_breaking(diff):
+    emptied = {f"{LIST}|responses": {"204": {}}}
+    assert diff(emptied, answers=True) == ["breaking answer_removed listOrders answer"]
+
+
+def test_answers_are_compared_to_eight_levels_wherever_a_schema_was_met_first(diff):
+    def nested(levels, inner):
+        return nested(levels - 1, record(a=inner)) if levels else inner
+
+    old = {
+        f"{LIST}|responses|200": content(nested(8, ref("Box"))),
+        f"{GET}|responses": {"200": content(nested(7, ref("Box")))},
+        f"{SCHEMAS}|Box": record(line=ref("Line"), size=TEXT),
+    }
+    new = old | {f"{SCHEMAS}|Box": record(line=ref("Line")), f"{SCHEMAS}|Line": record(id=TEXT)}
+    old[f"{ADD}|responses"] = new[f"{ADD}|responses"] = {"200": content(ref("Box"))}
+    assert diff(new, old=old, answers=True) == [
+        "breaking answer_removed addOrder answer.size",
+        "breaking answer_removed addOrder answer.line.sku",
+        f"breaking answer_removed getOrder answer{'.a' * 7}.size",
+    ]
 
 
 def test_a_change_within_one_shape_or_subtype_is_found(diff):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 RULES = {"string": "m..Length|pattern|format", "array": "m..Items", "object": "m..Properties"}
 
 
-def raw_operations(path):
+def raw_operations(path, answers=False):
     """By route: the id, and each input's schema and whether it is required. Unions are not entered."""
     document = json.loads(path.read_bytes())
 
@@ -29,7 +29,7 @@ def raw_operations(path):
         plain = not schema.keys() & {"oneOf", "anyOf", "allOf"}
         yield at, (schema if plain else None, required)
         for name, field in schema.get("properties", {}).items() if plain else ():
-            if not follow(field).get("readOnly"):
+            if not follow(field).get("writeOnly" if at.startswith("answer") else "readOnly"):
                 yield from walk(f"{at}.{name}", field, name in schema.get("required", ()))
         if plain and "items" in schema:
             yield from walk(f"{at}[]", schema["items"], False)
@@ -42,7 +42,10 @@ def raw_operations(path):
                 inputs |= walk(f"{one['in']}.{one['name']}", one["schema"], one.get("required", False))
             if media := operation.get("requestBody", {}).get("content", {}).get("application/json"):
                 inputs |= walk("body", media["schema"], False)
-            found[f"{method.upper()} {route}"] = operation["operationId"], inputs
+            good = [follow(r) for status, r in operation["responses"].items() if status.startswith("2")]
+            media = next((r["content"] for r in good if r.get("content")), {}).get("application/json")
+            answer = dict(walk("answer", media.get("schema", {}), False)) if media else {}
+            found[f"{method.upper()} {route}"] = operation["operationId"], answer if answers else inputs
     return found
 
 
@@ -81,6 +84,27 @@ def comparable(at, before, after):
     """Whether both versions have what holds this input, and it is no union."""
     parent = re.sub(r"(\.[^.\[]+|\[\])$", "", at)
     return parent in ("path", "query") or all(side.get(parent, [None])[0] for side in (before, after))
+
+
+def test_removed_answer_fields_agree_with_the_raw_files():
+    files = downloaded("github-22.0.0.json"), downloaded("github.json")
+    old, new = (raw_operations(file, answers=True) for file in files)
+    expected = {
+        (route, at)
+        for route in old.keys() & new.keys()
+        for at in old[route][1].keys() - new[route][1].keys()
+        if at != "answer"
+        and comparable(at, old[route][1], new[route][1])
+        and len(re.findall(r"[.\[]", at)) <= 8
+    }
+    changes = json.loads(run_cli("diff", *files, "--json").stdout)["changes"]
+    told = {
+        (c["operation"], c["at"])
+        for c in changes
+        if (c["level"], c["kind"]) == ("breaking", "answer_removed")
+    }
+    assert len(expected) > 10
+    assert told == expected
 
 
 def test_diff_agrees_with_the_raw_files():

@@ -4,7 +4,7 @@ import jsonschema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolcrib.quality.diff.schemas import SchemaComparer
+from toolcrib.quality.diff.schemas import input_comparer
 from toolcrib.tools.schema import node_of
 
 SCALARS = [None, True, False, "", "a", "ab", "abc", -1, 0, 0.5, 1, 2, 3, 4]
@@ -39,7 +39,7 @@ SCHEMAS = st.recursive(
 
 
 def findings(old, new):
-    return list(SchemaComparer().findings(node_of(old, {}.get), node_of(new, {}.get), "body"))
+    return list(input_comparer().findings(node_of(old, {}.get), node_of(new, {}.get), "body"))
 
 
 def reordered(value):

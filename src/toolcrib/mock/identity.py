@@ -1,11 +1,10 @@
 """Which field of a record is its name in a path. The mock and the round trip both go by this."""
 
 import functools
-import re
 from collections.abc import Iterable
 
 from toolcrib.model.types import Json, JsonObject
-from toolcrib.model.verbs import split_words
+from toolcrib.model.verbs import rough_stem, split_words
 
 IDS = ("id", "uuid", "gid", "sid", "guid", "uid", "number")  # the server chooses these
 NAMES = ("login", "username", "slug", "name", "key", "code", "sku", "sha", "path")
@@ -23,8 +22,7 @@ def folded(name: str) -> str:
 
 @functools.lru_cache(maxsize=8192)
 def singular(name: str) -> str:
-    """A rough stem that `categories` shares with `category`, and `Branches` with `branch`."""
-    return re.sub(r"(ies|ie|y|s?es|se|s+|e)$", "", folded(name)) or folded(name)
+    return rough_stem(folded(name)) or folded(name)
 
 
 def identifying(names: Iterable[str], noun: str) -> list[str]:

@@ -25,6 +25,14 @@ def alternatives(node: Node) -> dict[str, list[Node]]:
     return found
 
 
+def is_anything(found: dict[str, list[Node]]) -> bool:
+    return found.keys() >= set(KINDS)
+
+
+def types_of(found: dict[str, list[Node]]) -> str:
+    return "any type" if is_anything(found) else " or ".join(sorted(found)) or "nothing"
+
+
 def tags(node: Node) -> dict[str, bytes]:
     """The fields that have one possible value, which is how shapes are told apart."""
     fields = node.properties.items()

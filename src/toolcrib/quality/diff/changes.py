@@ -30,6 +30,10 @@ Kind: TypeAlias = Literal[
     "shape",
     "default",
     "encoding",
+    "answer_removed",
+    "answer_type",
+    "answer_optional",
+    "answer_enum",
     "fixed",
     "servers",
     "auth",
@@ -44,10 +48,11 @@ class Finding(NamedTuple):
     level: Level
     kind: Kind
     message: str
-    at: str = ""  # an input, as `query.state` or `body.lines[].sku`
+    at: str = ""  # as `query.state`, `body.lines[].sku` or `answer.id`
+    origin: str = ""  # of a change to an answer: the named schema, and the way within it
 
 
-class Change(Struct, frozen=True):
+class Change(Struct, frozen=True, omit_defaults=True):
     level: Level
     kind: Kind
     api: str
@@ -55,6 +60,7 @@ class Change(Struct, frozen=True):
     operation: str  # `METHOD /path`
     at: str
     message: str
+    origin: str = ""
 
 
 class Report(Struct, frozen=True):

@@ -59,11 +59,16 @@ def _choices(old: list[Json] | None, new: list[Json] | None) -> Iterator[Finding
     elif old is None:
         yield Finding("breaking", "enum", f"now takes only {first_of(map(shown, new))}")
     else:
-        was, now = ({_identity(value): value for value in values} for values in (old, new))
-        if gone := [shown(value) for key, value in was.items() if key not in now]:
+        if gone := lacking(old, new):
             yield Finding("breaking", "enum", f"no longer takes {first_of(gone)}")
-        if added := [shown(value) for key, value in now.items() if key not in was]:
+        if added := lacking(new, old):
             yield Finding("safe", "enum", f"now also takes {first_of(added)}")
+
+
+def lacking(values: list[Json], others: list[Json]) -> list[str]:
+    """Those of `values` that are not among `others`, as text."""
+    known = set(map(_identity, others))
+    return list(dict.fromkeys(shown(value) for value in values if _identity(value) not in known))
 
 
 def _identity(value: Json) -> object:

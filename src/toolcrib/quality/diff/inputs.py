@@ -5,21 +5,22 @@ from collections.abc import Iterator
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import PLACEHOLDER, Parameter
 from toolcrib.quality.diff.changes import Finding
-from toolcrib.quality.diff.schemas import CLOSED, SchemaComparer, presence
+from toolcrib.quality.diff.schemas import CLOSED, presence
+from toolcrib.quality.diff.walk import Comparer
 from toolcrib.tools.arguments import parameter_input
 from toolcrib.tools.body import body_node, body_shapes, is_blank
 from toolcrib.tools.inspection.field_paths import offered
 from toolcrib.tools.schema import Node
 
 
-def compare_inputs(old: Endpoint, new: Endpoint, schemas: SchemaComparer) -> Iterator[Finding]:
+def compare_inputs(old: Endpoint, new: Endpoint, schemas: Comparer) -> Iterator[Finding]:
     yield from _parameters(old, new, schemas)
     yield from _bodies(old, new, schemas)
     for name in sorted({name for _, name in old.fixed} - {name for _, name in new.fixed}):
         yield Finding("breaking", "fixed", f"is no longer held to the fixed {name}")
 
 
-def _parameters(old: Endpoint, new: Endpoint, schemas: SchemaComparer) -> Iterator[Finding]:
+def _parameters(old: Endpoint, new: Endpoint, schemas: Comparer) -> Iterator[Finding]:
     by_position = PLACEHOLDER.sub("", old.entry.path) == PLACEHOLDER.sub("", new.entry.path)
     before, after = _by_place(old, by_position), _by_place(new, by_position)
     for place, either in (before | after).items():
@@ -48,7 +49,7 @@ def _by_place(endpoint: Endpoint, by_position: bool) -> dict[tuple[str, str | in
     return {(one.location, key(one)): one for one in endpoint.parameters}
 
 
-def _bodies(old: Endpoint, new: Endpoint, schemas: SchemaComparer) -> Iterator[Finding]:
+def _bodies(old: Endpoint, new: Endpoint, schemas: Comparer) -> Iterator[Finding]:
     was, now = _body(old), _body(new)
     if was and now:
         yield from schemas.findings(was, now, "body")

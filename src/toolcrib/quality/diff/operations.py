@@ -12,11 +12,13 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import PLACEHOLDER, Entry
 from toolcrib.model.paging import Paging
+from toolcrib.quality.diff.answers import answer_comparer, compare_answers
 from toolcrib.quality.diff.changes import Change, Finding
 from toolcrib.quality.diff.inputs import compare_inputs
 from toolcrib.quality.diff.reach import compare_schemes, compare_security, compare_servers
-from toolcrib.quality.diff.schemas import SchemaComparer
+from toolcrib.quality.diff.schemas import input_comparer
 from toolcrib.quality.diff.unchanged import unchanged
+from toolcrib.quality.diff.walk import Comparer
 from toolcrib.tools.paging import contract
 
 
@@ -37,7 +39,7 @@ class _Side:
 
     def change(self, finding: Finding, number: int | None = None) -> Change:
         tool, operation = ("", "") if number is None else (self.tool(number), self.entries[number].key)
-        return Change(finding.level, finding.kind, self.name, tool, operation, finding.at, finding.message)
+        return Change(api=self.name, tool=tool, operation=operation, **finding._asdict())
 
 
 def compare_api(name: str, before: Catalog, after: Catalog) -> Iterator[Change]:
@@ -55,14 +57,16 @@ def compare_api(name: str, before: Catalog, after: Catalog) -> Iterator[Change]:
             yield old.change(Finding("breaking", "tool_removed", routes.get(_route(entry), "is gone")), was)
 
     in_place = [(was, now) for now, was in pairs.items() if old.entries[was].key == new.entries[now].key]
-    same, schemas = unchanged(old.spec, new.spec, in_place), SchemaComparer()
+    same = unchanged(old.spec, new.spec, in_place)
+    inputs, answers = input_comparer(), answer_comparer()
     for now in new.offered:
         if now not in pairs:
             yield new.change(_added(new, now), now)
             continue
         findings = list(_compare_entries(old, pairs[now], new, now))
-        if now not in same:
-            findings += _compare_endpoints(old.endpoint(pairs[now]), new.endpoint(now), schemas)
+        asks, gives = None if ("input", now) in same else inputs, None if ("answer", now) in same else answers
+        if asks or gives:
+            findings += _compare_endpoints(old.endpoint(pairs[now]), new.endpoint(now), asks, gives)
         yield from (new.change(finding, now) for finding in dict.fromkeys(findings))
 
 
@@ -122,13 +126,17 @@ def _words(entry: Entry) -> list[str]:
 
 
 def _compare_endpoints(
-    old: Endpoint | None, new: Endpoint | None, schemas: SchemaComparer
+    old: Endpoint | None, new: Endpoint | None, inputs: Comparer | None, answers: Comparer | None
 ) -> Iterator[Finding]:
+    """A side that is known to be the same has no comparer."""
     if old is None or new is None:
         if old:
             yield Finding("breaking", "tool_removed", "can no longer be read")
         return
-    yield from compare_inputs(old, new, schemas)
+    if inputs:
+        yield from compare_inputs(old, new, inputs)
+    if answers:
+        yield from compare_answers(old, new, answers)
     yield from compare_security(old, new)
     if not new.settings.base_url and any(one.operation.servers != one.api.servers for one in (old, new)):
         yield from compare_servers(old.operation.servers, new.operation.servers)

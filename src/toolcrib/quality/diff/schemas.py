@@ -1,103 +1,26 @@
-"""Whether a new schema takes every value that an old one took, and where it does not.
-
-Each pair of schemas is compared once, one level deep, whichever operations share it.
-"""
-
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from functools import cached_property
+"""Whether a new schema takes every value that an old one took, and where it does not."""
 
 from toolcrib.model.envelope import to_json
-from toolcrib.quality.diff.alternatives import KINDS, alternatives, label, tags, traits
+from toolcrib.quality.diff.alternatives import alternatives, label, tags, traits, types_of
 from toolcrib.quality.diff.changes import Finding, shown
 from toolcrib.quality.diff.constraints import compare_values
+from toolcrib.quality.diff.walk import Comparer, Step
 from toolcrib.tools.schema import Node
-
-_EVERY_PLACE = 3  # levels; deeper, a change to a shared schema is told at its nearest place alone
-_MOST_REPEATS = 200  # findings in one input, past which the same holds at every level
-_DEEPEST = 64
 
 CLOSED = Finding("breaking", "constraint", "no longer takes fields that it does not name")
 
-
-class _Step:
-    """What differs at one level, and the pairs of schemas below it, each with the way there."""
-
-    def __init__(self) -> None:
-        self.findings: list[Finding] = []
-        self.below: list[tuple[str, Node, Node]] = []
-
-    @property
-    def breaks(self) -> bool:
-        return any(finding.level == "breaking" for finding in self.findings)
+_DEEPEST = 64
 
 
-class _Pair:
-    def __init__(self, old: Node, new: Node, comparer: "SchemaComparer") -> None:
-        self._nodes = old, new
-        self._comparer = comparer
-        self.quiet = False  # known to lead to no finding
-
-    @cached_property
-    def step(self) -> _Step:
-        return _compare(*self._nodes)
-
-    @cached_property
-    def below(self) -> list[tuple[str, "_Pair"]]:
-        return [(way, pair) for way, old, new in self.step.below if (pair := self._comparer.pair(old, new))]
-
-    @cached_property
-    def findings(self) -> list[Finding]:
-        """At any depth, the nearest first."""
-        found: list[Finding] = []
-        seen: set[_Pair] = set()
-        parents = defaultdict[_Pair, list[_Pair]](list)
-        pending: deque[tuple[str, _Pair, tuple[_Pair, ...]]] = deque([("", self, ())])
-        while pending:
-            here, pair, above = pending.popleft()
-            if pair in seen and (len(above) > _EVERY_PLACE or pair in above or len(found) > _MOST_REPEATS):
-                continue
-            seen.add(pair)
-            found += (finding._replace(at=here + finding.at) for finding in pair.step.findings)
-            line = (*above, pair)
-            for way, child in pair.below if len(line) < _DEEPEST else ():
-                if not child.quiet:
-                    parents[child].append(pair)
-                    if child not in seen or len(line) <= _EVERY_PLACE:
-                        pending.append((here + way, child, line))
-        loud = [pair for pair in seen if pair.step.findings]
-        for pair in loud:
-            loud += parents.pop(pair, ())
-        for pair in seen.difference(loud):
-            pair.quiet = True
-        return found
+def input_comparer() -> Comparer:
+    return Comparer(_compare, _DEEPEST)
 
 
-class SchemaComparer:
-    """For one pair of descriptions, since a `$ref` means something only within its own."""
-
-    def __init__(self) -> None:
-        self._pairs: dict[tuple[bytes, bytes], _Pair] = {}
-
-    def findings(self, old: Node, new: Node, at: str) -> Iterator[Finding]:
-        if root := self.pair(old, new):
-            yield from (finding._replace(at=at + finding.at) for finding in root.findings)
-
-    def pair(self, old: Node, new: Node) -> _Pair | None:
-        """None if the two are plainly the same."""
-        key = was, now = to_json(old.schema), to_json(new.schema)
-        if was == now and b'"$ref"' not in was and b'"discriminator"' not in was:
-            return None
-        if key not in self._pairs:
-            self._pairs[key] = _Pair(old, new, self)
-        return self._pairs[key]
-
-
-def _compare(old: Node, new: Node) -> _Step:
-    step, before, after = _Step(), alternatives(old), alternatives(new)
+def _compare(old: Node, new: Node) -> Step:
+    step, before, after = Step(), alternatives(old), alternatives(new)
     lost = [kind for kind in before if not _taken_as(kind, after)]
     if lost or any(not _taken_as(kind, before) for kind in after):
-        message = f"now takes {_types(after)} (was {_types(before)})"
+        message = f"now takes {types_of(after)} (was {types_of(before)})"
         step.findings.append(Finding("breaking" if lost else "safe", "type", message))
     for kind, olds in before.items():
         if news := _taken_as(kind, after):
@@ -117,11 +40,7 @@ def _taken_as(kind: str, side: dict[str, list[Node]]) -> list[Node]:
     return side.get(kind, []) + (side.get("number", []) if kind == "integer" else [])
 
 
-def _types(side: dict[str, list[Node]]) -> str:
-    return "any type" if side.keys() >= set(KINDS) else " or ".join(sorted(side)) or "nothing"
-
-
-def _compare_alternatives(kind: str, olds: list[Node], news: list[Node], step: _Step) -> None:
+def _compare_alternatives(kind: str, olds: list[Node], news: list[Node], step: Step) -> None:
     """Each old alternative is held against the new one that is most like it."""
     if len(olds) == len(news) == 1:
         found = [_compare_plain(kind, olds[0], news[0])]
@@ -152,7 +71,7 @@ class _Shapes:
         self._nodes = [(node, tags(node), traits(node), to_json(node.schema)) for node in nodes]
         self._by_text = {text: node for node, _, _, text in self._nodes}
 
-    def counterpart(self, old: Node) -> tuple[Node, _Step] | None:
+    def counterpart(self, old: Node) -> tuple[Node, Step] | None:
         if twin := self._by_text.get(to_json(old.schema)):
             return twin, _compare_plain(self._kind, old, twin)
         own_tags, own = tags(old), traits(old)
@@ -173,13 +92,13 @@ class _Shapes:
         )
 
 
-def _differing(step: _Step) -> int:
+def _differing(step: Step) -> int:
     """Between alternatives that are alike at this level, the next one decides."""
     return sum(len(list(compare_values(old.kind, old, new))) for _, old, new in step.below)
 
 
-def _compare_plain(kind: str, old: Node, new: Node) -> _Step:
-    step = _Step()
+def _compare_plain(kind: str, old: Node, new: Node) -> Step:
+    step = Step()
     step.findings += compare_values(kind, old, new)
     if kind == "array":
         step.below.append(("[]", old.items, new.items))
@@ -191,7 +110,7 @@ def _compare_plain(kind: str, old: Node, new: Node) -> _Step:
     return step
 
 
-def _compare_fields(old: Node, new: Node, step: _Step) -> None:
+def _compare_fields(old: Node, new: Node, step: Step) -> None:
     before, after = old.fields("request"), new.fields("request")
     needed, needs = set(old.required("request")), set(new.required("request"))
     for name in before | after:

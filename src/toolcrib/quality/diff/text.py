@@ -7,7 +7,7 @@ from toolcrib.model.errors import first_of
 from toolcrib.quality.diff.changes import LEVELS, Change, Report
 
 _HEADINGS = {"breaking": "Breaking", "review": "To review", "safe": "Safe"}
-_WIDESPREAD = 6  # operations, from which one change to all of them is told once
+_WIDESPREAD = 6  # places, from which one change to all of them is told once
 _ALWAYS_NAMED = ("tool_removed", "tool_added", "write_added", "access", "approval")
 
 
@@ -28,29 +28,33 @@ def report_text(report: Report) -> str:
 
 
 def _section(changes: list[Change], several: bool) -> Iterator[str]:
-    alike: dict[tuple[str, str], list[Change]] = {}
+    alike: dict[tuple[str, ...], list[Change]] = {}
     for change in changes:
-        alike.setdefault((change.api, _sentence(change)), []).append(change)
+        alike.setdefault(_cause(change), []).append(change)
     by_subject: dict[str, list[str]] = {}
     for change in changes:
-        group = alike[change.api, _sentence(change)]
-        api = f"{change.api}: " * several
+        group = alike[_cause(change)]
+        api, sentence = f"{change.api}: " * several, f"{change.at} {change.message}".lstrip()
         if not change.tool:
             subject = change.api or "The toolset"
         elif len(group) < _WIDESPREAD or change.kind in _ALWAYS_NAMED:
             subject = f"{api}{change.tool}  {change.operation}"
         elif change is group[0]:
-            subject = f"{api}Each of {first_of(one.tool for one in group)}"
+            subject = f"{api}Each of {first_of(dict.fromkeys(one.tool for one in group))}"
+            if change.origin:
+                sentence = (
+                    f"{change.origin} {change.message}, as at {min((one.at for one in group), key=len)}"
+                )
         else:
             continue
-        by_subject.setdefault(subject, []).append(_sentence(change))
+        by_subject.setdefault(subject, []).append(sentence)
     for subject, sentences in by_subject.items():
         yield f"  {subject}"
         yield from (f"    {sentence}" for sentence in sentences)
 
 
-def _sentence(change: Change) -> str:
-    return f"{change.at} {change.message}".lstrip()
+def _cause(change: Change) -> tuple[str, ...]:
+    return change.api, change.origin or change.at, change.message
 
 
 def _totals(report: Report) -> str:
