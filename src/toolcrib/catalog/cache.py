@@ -48,7 +48,8 @@ def code_version() -> bytes:
         subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
         for name in sorted(names):
             if name.endswith((".py", ".txt")) and not name.startswith("."):
-                digest.update(Path(folder, name).read_bytes())
+                with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123 (a Path doubles the time)
+                    digest.update(file.read())
     return digest.digest()
 
 

@@ -40,7 +40,7 @@ def split_words(text: str) -> list[str]:
 
 
 def rough_stem(word: str) -> str:
-    """What `categories` shares with `category`, and `creates` with `create`. For comparing, not for showing."""
+    """What `categories` shares with `category`, and `creates` with `create`. Only for comparing."""
     return _ENDING.sub("", word)
 
 

@@ -64,35 +64,33 @@ def make_cards(
         plural = is_plural(object_) or rest.startswith("all ")
         return verb, terms(object_), title, plural, bool(_OWN.search(rest))
 
-    ids = [terms(entry.id) for entry in entries]
+    ids = [tuple(chain.from_iterable(map(pieces, entry.id.split(".")))) for entry in entries]
     titles = [title_parts(label.action) for label in labels]
     told = set[str]().union(*ids, *(title[2] for title in titles))
     name_terms = functools.cache(lambda name: _split_compounds(name, told))
     tag_terms = functools.cache(lambda tags: terms(" ".join(tags)))
 
     @functools.cache
-    def path_parts(names: Terms, subject: str) -> tuple[Terms, Terms, Terms]:
-        head = _joined(map(name_terms, (subject, *names[-1:])))
-        initials = ("".join([term[0] for term in head]),) if len(head) > 2 else ()
-        return head, _joined(map(name_terms, names)), initials
+    def head_parts(subject: str, last: str) -> tuple[Terms, Terms]:
+        head = _joined(map(name_terms, (subject, last)))
+        return head, ("".join([term[0] for term in head]),) if len(head) > 2 else ()
 
     @functools.cache
-    def prose_parts(summary: str, description: str) -> tuple[Terms, bool]:
-        texts = bare(summary[:_DESCRIBED]), bare(description[: _DESCRIBED * 2])[:_DESCRIBED]
-        whole = " ".join(texts)
-        return terms(whole), ("eprecated" in whole or "egacy" in whole) and any(map(_RETIRED.match, texts))
+    def prose_parts(text: str, read: int) -> tuple[Terms, bool]:
+        text = bare(text[:read])[:_DESCRIBED]
+        return terms(text), ("eprecated" in text or "egacy" in text) and bool(_RETIRED.match(text))
 
+    path_terms = functools.cache(lambda names: _joined(map(name_terms, names)))
     kind_of = functools.cache(_kind)
     for entry, outline, title_, id_terms in zip(entries, outlines, titles, ids, strict=True):
         verb, object_, title, plural, own = title_
-        head, path, initials = path_parts(outline.names, outline.subject)
-        description, retired = prose_parts(entry.summary, entry.description)
+        (head, initials), path = head_parts(outline.subject, outline.head), path_terms(outline.names)
+        summary, retired = prose_parts(entry.summary, _DESCRIBED)
+        description, retired_too = prose_parts(entry.description, _DESCRIBED * 2)
         first = outline.names[0] if outline.names else ""
         own = own or not _SELVES.isdisjoint(outline.names) or (first == "user" and "user/{" not in entry.path)
         if outline.head in _IDENTITIES and not outline.key and (own or len(outline.names) == 1):
             head = path = (WHOAMI, *head)[:2]
-        if entry.hint:
-            description += terms(entry.hint)
         method = "GET" if entry.safe else entry.method
         yield Card(
             stem(verb),
@@ -102,12 +100,12 @@ def make_cards(
             path,
             terms(" ".join(entry.synonyms)) if entry.synonyms else (),
             id_terms + tag_terms(entry.tags) + initials,
-            description,
+            summary + description + (terms(entry.hint) if entry.hint else ()),
             _KIND[kind_of(method, verb, outline.head, bool(outline.key), first == "search")],
             plural,
             bool(outline.key),
             own,
-            entry.deprecated or retired or method in ("HEAD", "OPTIONS", "TRACE"),
+            entry.deprecated or retired or retired_too or method in ("HEAD", "OPTIONS", "TRACE"),
             "{" in entry.path,
         )
 

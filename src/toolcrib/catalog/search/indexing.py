@@ -69,7 +69,9 @@ def write_index(db: sqlite3.Connection, rows: Iterable[tuple[bytes, bytes]], con
     """`contents` is complete once `rows` has been read."""
     for table in _TABLES:
         db.execute(table)
-    db.executemany("insert into search_cards values (?, ?, ?)", ((n, *row) for n, row in enumerate(rows)))
+    # sqlite3 takes a bytearray as it is, but looks for an adapter for each `bytes`.
+    numbered = ((number, bytearray(card), bytearray(label)) for number, (card, label) in enumerate(rows))
+    db.executemany("insert into search_cards values (?, ?, ?)", numbered)
     terms = [
         (t, contents.named[t], contents.described[t]) for t in sorted({*contents.named, *contents.described})
     ]

@@ -17,14 +17,16 @@ STOP = LISTS["stop"]
 
 UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]+")  # Chinese, Japanese and Thai
 
-_MARKS = re.compile("[ ._/:'’-]")
+_MARKS = b" ._-/:'"
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
 
 
 @functools.lru_cache(maxsize=16_384)
 def stem(word: str) -> str:
-    return stems([word])[0]
+    with _stemming:
+        term: str = _stemmer.stemWord(word)
+    return term
 
 
 def stems(words: list[str]) -> list[str]:
@@ -48,8 +50,8 @@ def terms_of(text: str) -> tuple[str, ...]:
 
 def squashed(name: str) -> str:
     """The same for an id and the tool name made from it, or for `Git-Hub` and `github`."""
-    return _MARKS.sub("", name.lower())
+    return name.lower().replace("’", "").encode(errors="replace").translate(None, _MARKS).decode()
 
 
 def exact_key(identifier: str) -> int:
-    return zlib.crc32(squashed(identifier).encode("utf-8", "replace"))
+    return zlib.crc32(squashed(identifier).encode())

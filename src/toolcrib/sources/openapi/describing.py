@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -38,7 +37,7 @@ _OTHER_FORMATS = {
 }
 
 
-class _Found(NamedTuple):
+class _Found(msgspec.Struct, gc=False):
     entry: Entry
     locator: str
     inputs: Needs | None = None  # None if a glance showed it sound
@@ -65,13 +64,14 @@ def describe_openapi(download: Download, settings: ApiSettings, reader: Reader) 
     flaw_under = _trace_flaws(found, resolver.schemas, documents)
     sound: dict[str, _Found] = {}
     for one in found:
+        key = one.entry.key
         flaw = one.inputs and _first_flaw(one.inputs, flaw_under)
-        if not flaw and one.entry.key in sound:
+        if not flaw and key in sound:
             flaw = Flaw("It is described twice, and the first is used", At(download.url, one.locator))
         if flaw:
-            problems.append(flaw.problem(one.entry.key))
+            problems.append(flaw.problem(key))
         else:
-            sound[one.entry.key] = one
+            sound[key] = one
     reported = {problem.place for problem in problems}
     problems += [flaw.problem() for at, flaw in documents.flaws.items() if at.place not in reported]
     entries, locators = [one.entry for one in sound.values()], [one.locator for one in sound.values()]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from toolcrib.model.operation import Entry
 from toolcrib.model.types import Json
@@ -28,7 +29,7 @@ def entry_of(method: str, path: str, head: Head, item: Head) -> Entry:
     prose = head if head.summary or head.description else item
     internal = item.internal if head.internal is None else head.internal
     approval = item.requires_approval if head.requires_approval is None else head.requires_approval
-    return Entry(
+    entry = Entry(
         method,
         path if path.startswith("/") else f"/{path}",
         as_text(head.id),
@@ -38,9 +39,11 @@ def entry_of(method: str, path: str, head: Head, item: Head) -> Entry:
         as_flag(head.deprecated),
         internal is not None and _is_on(internal),
         None if approval is None else _is_on(approval),
-        title=as_text(head.title),
-        hint=as_text(head.hint),
-        synonyms=as_texts(head.synonyms),
+    )
+    if head.title is head.hint is head.synonyms is None:
+        return entry
+    return replace(
+        entry, title=as_text(head.title), hint=as_text(head.hint), synonyms=as_texts(head.synonyms)
     )
 
 

@@ -19,9 +19,9 @@ from toolcrib.sources.openapi.operations import METHODS
 from toolcrib.sources.openapi.parameters import KNOWN_LOCATIONS, declare
 from toolcrib.sources.text import parse_json
 
-# Each reference, with its text if it has one. A property that is named `$ref` holds an object.
-_REFERENCE = re.compile(rb'\$(?:ref|dynamicRef)"\s*+:\s*+(?!\{)("[^"\\]*+(?:\\.[^"\\]*+)*+")?')
-_MAPPING = re.compile(rb'"mapping"\s*:\s*(\{[^{}]*+\})')
+# Each reference, with its text unless it has none or that holds a quote. A property that is named `$ref` holds an object.
+_REFERENCE = re.compile(rb'\$(?:ref|dynamicRef)"\s*+:\s*+(?!\{)("[^"]*+(?<!\\)")?')
+_MAPPING = re.compile(rb'mapping"(?<="mapping")\s*:\s*(\{[^{}]*+\})')
 
 
 class _Parameter(Struct, gc=False):
@@ -67,10 +67,9 @@ class Skimmer:
         if not self._self_contained or (content := self._documents.unparsed(at)) is None:
             return None
         try:
-            item = _decode_plain(content)
-            heads = {
-                key: _decode_plain(raw) for key, raw in members_of(content).items() if key.lower() in METHODS
-            }
+            members = members_of(content)
+            heads = {key: _decode_plain(members.pop(key)) for key in list(members) if key.lower() in METHODS}
+            item = _decode_plain(msgspec.json.encode(members))
         except msgspec.DecodeError:
             return None
         if heads.keys() <= METHODS and all(map(self._inputs_hold, (item, *heads.values()))):
@@ -101,10 +100,9 @@ class Skimmer:
         return True
 
     def _is_plain_object(self, pointer: str) -> bool:
+        content = self._documents.unparsed(At(self._documents.root.uri, pointer))
         try:
-            return "$ref" not in members_of(
-                self._documents.unparsed(At(self._documents.root.uri, pointer)) or b""
-            )
+            return "$ref" not in members_of(content or b"")
         except msgspec.DecodeError:
             return False
 

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
 from msgspec import Struct
 
@@ -161,7 +162,7 @@ def _qualify(
     alike = defaultdict(list)
     for number, own in zip(group, parts, strict=True):
         label = labels[number]
-        label.qualifier = " ".join([label.qualifier, *(part for part in own if part not in shared)]).strip()
+        label.qualifier = " ".join([label.qualifier, *filterfalse(shared.__contains__, own)]).strip()
         alike[label.qualifier].append(number)
     for rest in alike.values():
         if len(rest) > 1:

@@ -51,7 +51,7 @@ def outline_paths(api: Api, entries: Sequence[Entry]) -> list[Outline]:
         names = names or names_in(fragment)[-1:]
         last = PLACEHOLDER.match(segments[-1]) if segments and not names_in(segments[-1]) else None
         head = names[-1] if names else ""
-        owner = next((name for name in owners[::-1] if name != head), "")
+        owner = next(filter(head.__ne__, reversed(owners)), "")
         acts = len(names) > 1 and not last and as_verb(head) == head
         return Outline(names, last[1] if last else "", owner, head, names[-2] if acts else head)
 
