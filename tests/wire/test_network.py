@@ -159,6 +159,24 @@ async def test_an_api_cannot_lead_inwards():
             await check_stranger(origin, home)
 
 
+def test_a_name_that_turns_private_after_its_check_is_not_called(load, upstream, elsewhere, monkeypatch):
+    """The API is public, behind `upstream` as its proxy. No real resolver is asked."""
+    literal, lookups = socket.getaddrinfo, itertools.count()
+
+    def look_up(host, *rest, **options):
+        if host == "127.0.0.1" or (host == "turning.invalid" and next(lookups) % 2):
+            return literal("127.0.0.1", *rest, **options)
+        raise socket.gaierror(-2, "unknown")
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setenv("http_proxy", upstream.url)
+    monkeypatch.setenv("no_proxy", "turning.invalid")
+    upstream.script(moved(302, f"http://turning.invalid:{elsewhere.server_port}/"))
+    error = load(base_url="http://api.invalid").call("read").error
+    assert "private network" in error["message"]
+    assert upstream.seen and not elsewhere.seen
+
+
 def test_a_dns_failure_says_so():
     """Built by hand, so that no test asks a real resolver."""
     from aiohttp import ClientConnectorDNSError

@@ -4,6 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING, Any
 
 from toolcrib.calls.network.faults import explain
+from toolcrib.calls.network.privacy import LINK_LOCAL, most_private
 from toolcrib.calls.network.reading import read_body
 from toolcrib.calls.network.routes import Route, context_for, proxy_for
 from toolcrib.model.http import Reply, Request
@@ -30,6 +31,10 @@ class Network:
         options = self._options.get(route) or self._work_out(route)
         if request.body is None and request.method != "GET":
             options = {**options, "skip_auto_headers": ("Content-Type",)}
+        # A proxy is the user's choice, wherever it is.
+        bound = (
+            route.most_private < LINK_LOCAL and not options["proxy"] and most_private.set(route.most_private)
+        )
         try:
             response = await session.client.request(
                 request.method,
@@ -47,6 +52,9 @@ class Network:
                 response.release()  # closes a connection that was not read to its end
         except self._errors as error:
             raise explain(error, route.origin) from None
+        finally:
+            if bound:
+                most_private.reset(bound)
         return Reply(response.status, _headers(response), body, request.url, cut_short)
 
     async def aclose(self) -> None:

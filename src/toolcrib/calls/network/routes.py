@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from toolcrib.calls.network.faults import Unanswered
+from toolcrib.calls.network.privacy import LINK_LOCAL
 from toolcrib.model.auth import Tls
 from toolcrib.sources.fetch import tls_context
 
@@ -17,6 +18,7 @@ class Route(Struct, frozen=True):
     origin: str
     tls: Tls = Tls()
     proxy: str = ""  # empty follows the proxy variables
+    most_private: int = LINK_LOCAL
 
 
 def proxy_for(route: Route) -> str | None:

@@ -9,6 +9,7 @@ import aiohttp
 from aiohttp.connector import Connection
 
 from toolcrib import __version__
+from toolcrib.calls.network.privacy import permitted_socket
 
 # Under the five seconds after which many servers close an idle connection: a write that met
 # that close would end as `outcome_unknown`.
@@ -36,7 +37,9 @@ class Session:
     def __init__(self, connect_seconds: float) -> None:
         self.loop = asyncio.get_running_loop()
         self.client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=_IDLE_SECONDS, socket_factory=permitted_socket
+            ),
             response_class=_Response,
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"toolcrib/{__version__}"},

@@ -1,7 +1,5 @@
 """Addresses that an answer chooses: redirects, and next-page links to other origins."""
 
-import asyncio
-import ipaddress
 from collections.abc import Awaitable, Callable
 from urllib.parse import urljoin, urlsplit
 
@@ -9,6 +7,7 @@ from msgspec.structs import replace
 
 from toolcrib.calls.credentials.keyring import Access
 from toolcrib.calls.network import Unanswered
+from toolcrib.calls.network.privacy import privacy_of
 from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply, Request, origin_of
@@ -81,25 +80,14 @@ def for_stranger(request: Request, mask: Callable[[str], str]) -> Request:
     return replace(request, url=mask(request.url), headers=headers)
 
 
-async def check_stranger(origin: str, home: str) -> None:
-    """An API must not lead us to an address that is more private than its own."""
+async def check_stranger(origin: str, home: str) -> int:
+    """An API must not lead us to an address that is more private than its own. Gives that bound."""
     if not origin:
         problem = "an address that is not plain HTTP"
     elif origin.startswith("http:") and home.startswith("https:"):
         problem = f"{origin}, which is not encrypted"
-    elif (privacy := await _privacy(origin)) and privacy > await _privacy(home):
+    elif await privacy_of(origin) > (bound := await privacy_of(home)):
         problem = f"{origin}, which is in a private network"
     else:
-        return
+        return bound
     raise CallError("not_allowed", f"The API pointed to {problem}.", "It was not called. Tell the user.")
-
-
-async def _privacy(origin: str) -> int:
-    """0 for the internet, 1 for a private network or this machine, 2 for where cloud metadata lives."""
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(urlsplit(origin).hostname, None)
-    except (OSError, UnicodeError):
-        return 0  # only a proxy can reach it
-    addresses = [ipaddress.ip_address(str(entry[4][0]).partition("%")[0]) for entry in found]
-    addresses = [getattr(address, "ipv4_mapped", None) or address for address in addresses]
-    return max(2 if address.is_link_local else int(not address.is_global) for address in addresses)
