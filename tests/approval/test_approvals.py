@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import re
 import time
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -117,7 +119,12 @@ def test_the_person_sees_all_of_the_request_but_no_secret_or_control_character(s
 def test_shown_text_is_printable_and_printable_text_is_shown_as_it_is(text):
     assert "".join(visible(text).split()).isprintable()
     assert len(visible(text).splitlines()) <= 1
-    assert visible(text) == text or not text.isprintable()
+    blank = any(re.search("FILLER|SELECTOR|JOINER|INHERENT", unicodedata.name(char, "")) for char in text)
+    assert visible(text) == text or not text.isprintable() or blank
+
+
+def test_letters_and_marks_that_take_no_room_are_spelled_out():
+    assert visible("ok\u3164\ufe00\U000e0100 e\u0301") == "ok\\u3164\\ufe00\\U000e0100 e\u0301"
 
 
 def test_only_what_looks_like_a_read_suggests_reads(spec):
@@ -150,6 +157,28 @@ def test_approve_needs_a_terminal(spec, upstream):
     assert piped.returncode == 2
     assert "needs a terminal" in piped.stderr and "/notes/7" in piped.stderr
     assert not tools.call("deleteNote", {"id": "7"}).ok
+
+
+def test_approve_lists_as_json_and_then_decides_nothing(spec, upstream):
+    tools = Toolset.load(spec)
+    tools.call("deleteNote", {"id": "7"})
+    [waiting] = json.loads(run_cli("approve", "--json").stdout)["waiting"]
+    assert (waiting["method"], waiting["url"]) == ("DELETE", f"{upstream.url}/notes/7")
+    named = at_terminal([*COMMAND, "approve", waiting["id"], "gone", "--json"], "y\n")
+    assert (named.returncode, json.loads(named.stdout)) == (1, {"waiting": [waiting]})
+    assert not tools.call("deleteNote", {"id": "7"}).ok
+
+
+def test_no_hosted_caller_fills_the_state_with_waiting_requests(spec):
+    engine = Toolset.load(spec, approval_ttl=604_800).engine
+
+    def ask(who, title, size):
+        arguments = {"title": title, "text": "x" * size}
+        return asyncio.run(engine.handle("addNote", arguments, Caller(who, remote=True))).error["code"]
+
+    assert {ask("ann", title, 4_000_000) for title in "01234567"} == {"approval_required"}
+    assert [ask("ann", title, 4_000_000) for title in "08"] == ["approval_required", "rate_limited"]
+    assert ask("bob", "8", 4_000_000) == "approval_required"
 
 
 def test_approve_goes_through_all_that_waits(spec, upstream):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from toolcrib.calls.state import EmbeddedState
+from toolcrib.calls.state.embedded import EmbeddedState
 from toolcrib.model.errors import CallError
 
 pytestmark = pytest.mark.anyio
@@ -32,16 +32,31 @@ async def test_connections_that_race_never_both_win(tmp_path):
     assert sorted(await asyncio.gather(*(state.count("n", 60) for state in states))) == [1, 2, 3, 4, 5, 6]
 
 
-async def test_the_file_is_bounded_and_large_values_go_first(tmp_path):
-    state = EmbeddedState(tmp_path, max_bytes=500_000)
-    await state.put("approval", b"yes", 60)
+async def test_the_scratch_is_bounded_and_large_values_go_first(tmp_path):
+    state = EmbeddedState(tmp_path, max_bytes=500_000).scratch
+    await state.put("cursor", b"yes", 60)
     for number in range(30):
         await state.put(f"result:{number}", bytes(100_000), 60)
-    assert await state.get("approval") == b"yes"
+    assert await state.get("cursor") == b"yes"
     assert set(await state.scan("result:")) == {f"result:{number}" for number in range(26, 30)}
+    await state.aclose()
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 600_000
-    with pytest.raises(CallError, match="more than it holds"):
+    with pytest.raises(CallError, match="no room"):
         await state.put("huge", bytes(600_000), 60)
+    assert len(await state.scan("")) == 5
+
+
+async def test_a_full_store_refuses_more_and_loses_nothing(tmp_path):
+    state = EmbeddedState(tmp_path, max_bytes=500_000)
+    await state.put("journal", bytes(300_000), 60)
+    await state.put("waiting", bytes(199_000), 60)
+    for number in range(30):
+        await state.scratch.put(f"result:{number}", bytes(100_000), 60)
+    for key, size in [("more", 1_000), ("journal", 301_000)]:
+        with pytest.raises(CallError, match="no room"):
+            await state.put(key, bytes(size), 60)
+    assert len(await state.get("journal")) == 300_000
+    assert await state.take("waiting") and await state.add("more", bytes(1_000), 60)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")

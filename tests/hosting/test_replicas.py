@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from redis import Redis
 from support import orders
 from support.clients import COMMAND, call_tool
 from support.hosted import (
@@ -200,7 +201,9 @@ async def test_killing_a_replica_under_load_fails_only_the_calls_it_held(cluster
     assert max(sent.values()) == 1 and set(done) <= set(sent)
 
 
-async def test_without_redis_writes_that_need_it_fail_closed_and_reads_go_on(load, upstream, tmp_path):
+async def test_without_redis_writes_that_need_it_fail_closed_and_reads_go_on(
+    load, upstream, tmp_path, caplog
+):
     port = free_port()
     keys = {"ann": key("ann", access="write"), "bob": key("bob", access="write", rate_limit=3)}
     tools = load(state_url=f"redis://127.0.0.1:{port}/0", exempt=["appendLog"], hosting={"keys": keys})
@@ -213,6 +216,7 @@ async def test_without_redis_writes_that_need_it_fail_closed_and_reads_go_on(loa
 
     async with hosting(tools.asgi()) as http:
         assert (await http.get("/readyz")).status_code == 503
+        assert "(Redis)" in caplog.text
         with redis_server(tmp_path, port):
             await becomes("ready")
         await becomes("degraded")
@@ -260,6 +264,33 @@ async def test_redis_keeps_the_contract_of_the_state(tmp_path, monkeypatch):
         await state.aclose()
 
 
+async def test_results_in_redis_are_bounded_and_push_nothing_else_out(tmp_path):
+    with redis_server(tmp_path) as redis:
+        state = RedisState(redis.url, max_bytes=500_000)
+        await state.put("journal", bytes(200_000), 60)
+        for name in [*range(10, 40), *[39] * 10]:
+            await state.scratch.put(f"result:{name}", bytes(100_000), 60)
+        assert set(await state.scan("result:")) == {f"result:{number}" for number in range(36, 40)}
+        assert await state.get("journal")
+        await state.aclose()
+
+
+async def test_a_restored_snapshot_brings_no_spent_approval_back(load, upstream, tmp_path):
+    port, write = free_port(), {"id": "o1", "amount": 5}
+    async with load(state_url=f"redis://127.0.0.1:{port}") as tools:
+        approvals = tools.engine.services.approvals
+        with redis_server(tmp_path, port):
+            await tools.acall("updateOrder", write)
+            await approvals.approve((await approvals.waiting())[0].id, by="test")
+            with Redis("127.0.0.1", port) as operator:
+                operator.save()
+            assert code(await tools.acall("updateOrder", write)) == "ok"
+        with redis_server(tmp_path, port):
+            assert await tools.engine.services.state.scan("approval:decided:")
+            assert code(await tools.acall("updateOrder", write)) == "approval_required"
+    assert len(upstream.seen) == 1
+
+
 async def test_the_password_of_redis_is_never_shown(load, tmp_path):
     with redis_server(tmp_path, None, "--requirepass", "right-password") as redis:
         for password, reason in [
@@ -269,7 +300,11 @@ async def test_the_password_of_redis_is_never_shown(load, tmp_path):
             async with load(state_url=redis.url.replace("//", f"//:{password}@")) as tools:
                 message = (await tools.acall("updateOrder", {"id": "1", "amount": 1})).error["message"]
             assert reason in message and password not in message
-    for url, reason in [("http://:secret@localhost", "must look like"), ("${NOT_SET}", "NOT_SET")]:
+    for url, reason in [
+        ("http://:secret@localhost", "must look like"),
+        ("redis://localhost?tls=1", "must look like"),
+        ("${NOT_SET}", "NOT_SET"),
+    ]:
         with pytest.raises(ToolcribError, match=reason):
             load(state_url=url)
 

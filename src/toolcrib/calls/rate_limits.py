@@ -13,7 +13,7 @@ WINDOW = 60  # seconds
 
 class Limits:
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._state = state.scratch
         self._window = 0
         self._seen: Counter[str] = Counter()  # by this process, in this window
         self._spent: set[str] = set()

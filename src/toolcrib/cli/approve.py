@@ -9,9 +9,9 @@ from click.core import ParameterSource
 
 from toolcrib.calls.approvals import Approvals
 from toolcrib.calls.audit import Audit
-from toolcrib.calls.state import EmbeddedState, open_state
-from toolcrib.cli.options import state_dir_option, state_url_option, toolset_file_option
-from toolcrib.cli.output import at_a_terminal
+from toolcrib.calls.state import open_state
+from toolcrib.cli.options import json_option, state_dir_option, state_url_option, toolset_file_option
+from toolcrib.cli.output import at_a_terminal, print_json
 from toolcrib.model.approval import Approval
 from toolcrib.model.call import Approver
 from toolcrib.model.errors import ToolcribError
@@ -38,30 +38,35 @@ def terminal_approver() -> Approver | None:
 @state_dir_option
 @state_url_option
 @toolset_file_option
-def command(ids: tuple[str, ...], folder: Path, state_url: str | None, config: str | None) -> None:
+@json_option
+def command(
+    ids: tuple[str, ...], folder: Path, state_url: str | None, config: str | None, as_json: bool
+) -> None:
     """Approve or refuse the requests that wait for a person.
 
     Shows each request, or only those named, and asks. An approval lets the same call through once, when the
-    agent repeats it. Approving needs a terminal.
+    agent repeats it. Approving needs a terminal. --json only lists the requests, and needs none.
 
     \b
     Example:
       toolcrib approve 3f9a01c2
     """
-    state_url = state_url or _configured_url(config)
-    state = open_state(Settings(state_url=state_url)) if state_url else EmbeddedState(folder)
+    state = open_state(Settings(state_url=state_url or _configured_url(config)), folder)
     place = state.options[-1]
     approvals = Approvals(state, Audit(Settings(), folder), Settings())
     waiting = [approval for approval in asyncio.run(approvals.waiting()) if not ids or approval.id in ids]
-    if not at_a_terminal():
+    gone = sorted(set(ids) - {approval.id for approval in waiting})
+    if as_json:
+        print_json({"waiting": waiting})
+    elif not at_a_terminal():
         listed = "".join(f"\n  {a.id}  {a.method} {a.url}" for a in waiting)
         raise ToolcribError(
             f"Approving needs a terminal, so that a person decides. Waiting:{listed or ' nothing.'}"
         )
-    if not waiting and not ids:
+    elif waiting or ids:
+        gone += [approval.id for approval in waiting if not _decide(approvals, approval)]
+    else:
         click.echo(f"Nothing is waiting in {place}.")
-    gone = sorted(set(ids) - {approval.id for approval in waiting})
-    gone += [approval.id for approval in waiting if not _decide(approvals, approval)]
     if gone:
         click.echo(f"Not waiting in {place}: {', '.join(gone)}. Decided already, or expired.", err=True)
         raise SystemExit(1)

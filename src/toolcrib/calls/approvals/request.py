@@ -20,6 +20,10 @@ _PER_ATTEMPT = re.compile(r"idempoten|^repeatability-|^content-length$", re.IGNO
 _USERINFO = re.compile(r"(?<=://)[^/?#]*@")
 _UNUSUAL = re.compile(r"[^ -~]")
 _INVISIBLE = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"}
+# Letters and marks that take no room either: fillers, and variation selectors, which can carry whole texts.
+_IGNORABLE = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
 
 
 def describe(
@@ -51,8 +55,9 @@ def visible(text: str, keep: str = "") -> str:
     """Characters that steer a terminal, reorder text or take no room are spelled out, never dropped."""
 
     def spell(match: re.Match[str]) -> str:
-        plain = match[0] in keep or unicodedata.category(match[0]) not in _INVISIBLE
-        return match[0] if plain else match[0].encode("unicode_escape").decode()
+        char = match[0]
+        hidden = unicodedata.category(char) in _INVISIBLE or _IGNORABLE.match(char)
+        return char.encode("unicode_escape").decode() if hidden and char not in keep else char
 
     return _UNUSUAL.sub(spell, text)
 

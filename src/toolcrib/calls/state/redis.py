@@ -15,6 +15,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from toolcrib.calls.credentials.variables import REFERENCE
+from toolcrib.calls.state import MAX_BYTES
 from toolcrib.model.errors import CallError, ConfigError
 from toolcrib.model.http import public_url
 
@@ -25,11 +26,38 @@ _SECONDS = 2.0  # for one command
 _REST_SECONDS = 1.0  # after a failure, so that calls do not each wait for a store that is down
 _THREADS = 16
 
+# Redis's own eviction would also drop what must be kept, so the scratch has a ledger: when each value
+# expires, and what it costs. A key costs about 512 bytes beside its value.
+_LEDGER = [f"{_PREFIX}scratch:expiries", f"{_PREFIX}scratch:sizes"]
+_PUT_WITHIN_BOUND = """
+local key, expiries, sizes, value, ms, most = KEYS[1], KEYS[2], KEYS[3], ARGV[1], ARGV[2], tonumber(ARGV[3])
+local time = redis.call('TIME')
+local now = time[1] * 1000 + time[2] / 1000
+local function resize(name, size)
+    local before = redis.call('HGET', sizes, name) or 0
+    if size > 0 then redis.call('HSET', sizes, name, size) else redis.call('HDEL', sizes, name) end
+    return redis.call('HINCRBY', sizes, 'total', size - before)
+end
+redis.call('SET', key, value, 'PX', ms)
+if redis.call('EXISTS', expiries) == 0 then redis.call('DEL', sizes) end
+redis.call('ZADD', expiries, now + ms, key)
+local total = resize(key, #value + 512)
+for _ = 1, redis.call('ZCARD', expiries) - 1 do
+    local oldest = redis.call('ZRANGE', expiries, 0, 0, 'WITHSCORES')
+    if total <= most and tonumber(oldest[2]) > now then break end
+    redis.call('ZREM', expiries, oldest[1])
+    redis.call('DEL', oldest[1])
+    total = resize(oldest[1], 0)
+end
+redis.call('PEXPIRE', expiries, ms)
+redis.call('PEXPIRE', sizes, ms)
+"""
+
 
 class RedisState:
     """A blocking client in threads of its own, since calls come from more than one event loop."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, max_bytes: int = MAX_BYTES, *, is_scratch: bool = False) -> None:
         self.options = ("--state-url", _shareable(url))
         try:
             self._redis: Any = redis.Redis.from_url(
@@ -39,21 +67,29 @@ class RedisState:
                 retry=Retry(NoBackoff(), 0),  # a command that got no reply may have run
                 protocol=2,
             )
-        except ValueError:  # whose text may quote a password
+            pool = self._redis.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # which refuses an unknown option in the URL
+        except (ValueError, TypeError, redis.RedisError):  # whose text may quote a password
             raise ConfigError("state_url must look like redis://HOST:6379/0, or rediss:// for TLS.") from None
+        self._scratch = None if is_scratch else RedisState(url, max_bytes, is_scratch=True)
+        self._max_bytes = max_bytes
         self._threads = ThreadPoolExecutor(_THREADS, "toolcrib-redis")
         self._outage: tuple[float, Exception] | None = None
 
     @property
     def scratch(self) -> "RedisState":
-        return self
+        return self._scratch or self
 
     async def get(self, key: str) -> bytes | None:
         value: bytes | None = await self._run(lambda: self._redis.get(_PREFIX + key))
         return value
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
-        await self._run(lambda: self._redis.set(_PREFIX + key, value, px=_ms(ttl)))
+        if self is self.scratch:
+            given = (_PREFIX + key, *_LEDGER, value, _ms(ttl), self._max_bytes)
+            await self._run(lambda: self._redis.eval(_PUT_WITHIN_BOUND, 3, *given))
+        else:
+            await self._run(lambda: self._redis.set(_PREFIX + key, value, px=_ms(ttl)))
 
     async def take(self, key: str) -> bytes | None:
         value: bytes | None = await self._run(lambda: self._redis.getdel(_PREFIX + key))
@@ -62,8 +98,8 @@ class RedisState:
     async def add(self, key: str, value: bytes, ttl: float) -> bool:
         return bool(await self._run(lambda: self._redis.set(_PREFIX + key, value, px=_ms(ttl), nx=True)))
 
-    async def count(self, key: str, ttl: float) -> int:
-        both = self._redis.pipeline().set(_PREFIX + key, 0, px=_ms(ttl), nx=True).incr(_PREFIX + key)
+    async def count(self, key: str, ttl: float, amount: int = 1) -> int:
+        both = self._redis.pipeline().set(_PREFIX + key, 0, px=_ms(ttl), nx=True).incr(_PREFIX + key, amount)
         return int((await self._run(both.execute))[1])
 
     async def scan(self, prefix: str) -> dict[str, bytes]:
@@ -75,8 +111,14 @@ class RedisState:
 
         return await self._run(scan)
 
+    async def generation(self) -> bytes:
+        """Redis draws a new replication id when it starts, and when a replica takes over."""
+        return str((await self._run(lambda: self._redis.info("replication"))).get("master_replid")).encode()
+
     async def aclose(self) -> None:
         self._redis.close()
+        if self._scratch:
+            await self._scratch.aclose()
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._attempt, work)
