@@ -1,6 +1,7 @@
 import base64
 import json
 import os
+import pathlib
 from urllib.parse import parse_qsl, quote
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from support.calling import READ_AND_WRITE, operation, parameter
 from support.clients import run_cli
 from support.outside import shared
-from support.upstream import Answer
+from support.upstream import Answer, Upstream
 
 from toolcrib import ToolcribError, Toolset
 from toolcrib.calls.credentials.masking import Masker
@@ -220,6 +221,21 @@ def test_an_echoed_secret_is_masked(load, upstream, options, status):
     assert "REDACTED" in text and "0123" not in text and basic(f"me:{SECRET}") not in text
 
 
+def test_a_secret_that_is_echoed_as_a_number_leaves_the_json_valid(load, upstream, monkeypatch):
+    monkeypatch.setenv("KEY", "4815162342")
+    upstream.script({"key": 4815162342, "text": 'a " 4815162342', "other": 148151623420})
+    expected = {"key": "REDACTED", "text": 'a " REDACTED', "other": 148151623420}
+    assert load(auth_env="KEY").call("read").data == expected
+
+
+def test_a_secret_in_use_stays_masked_however_many_tokens_pass():
+    masker = Masker()
+    for number in range(100):
+        masker.add(SECRET)
+        masker.add(f"token-number-{number}")
+        assert masker.text(f"{SECRET} token-number-{number}") == "REDACTED REDACTED"
+
+
 def test_plain_data_is_not_masked(load, upstream, monkeypatch):
     monkeypatch.setenv("KEY", "cat")
     monkeypatch.setenv("TENANT", "acme-holdings")
@@ -292,7 +308,7 @@ def test_a_remote_description_cannot_send_credentials_somewhere_new(
     spec["servers"] = [{"url": elsewhere.url}]
     assert call(auth_env="KEY").error["code"] == "not_allowed" and not elsewhere.seen
     assert call().ok and call(auth_env="KEY", base_url=elsewhere.url).ok
-    assert run_cli("login", location, "--trust").returncode == 0
+    assert elsewhere.url in json.loads(run_cli("login", location, "--trust", "--json").stdout)["trusted"]
     assert call(auth_env="KEY").ok
 
 
@@ -321,10 +337,11 @@ def test_login_stores_a_key_for_one_api_at_one_origin(load, upstream, elsewhere,
     assert stored.returncode == 0 and SECRET not in stored.stdout + stored.stderr
     assert tools.call("read").ok  # with no restart
     assert upstream.seen[-1].headers["Authorization"] == f"Bearer {SECRET}"
-    [file] = (state_dir / "credentials").iterdir()
+    [file] = (state_dir / "credentials").glob("*.json")
     assert os.name == "nt" or file.stat().st_mode & 0o077 == 0
     assert load(base_url=elsewhere.url).call("read").ok and not carried(elsewhere.seen[0])
-    assert run_cli("login", target, "--forget").returncode == 0
+    forgotten = run_cli("login", target, "--forget", "--json")
+    assert json.loads(forgotten.stdout) == {"api": "shop", "forgotten": True}
     assert not load().call("read").ok
 
 
@@ -333,7 +350,41 @@ def test_login_stands_in_for_the_variables_of_a_toolset_file(write_spec, upstrea
     config = tmp_path / "toolcrib.toml"
     lines = ["version = 1", "[apis.shop]", 'spec = "api.json"', 'auth.env = "A"', 'headers.X-App = "v1 ${B}"']
     config.write_text("\n".join(lines), "utf-8")
-    assert run_cli("login", "shop", cwd=tmp_path, input="first\nsecond\n").returncode == 0
+    assert run_cli("login", "shop", cwd=tmp_path, input="first\nold\n").returncode == 0
+    assert run_cli("login", "shop", cwd=tmp_path, input="\nsecond\n").returncode == 0
     with Toolset.load(config=config) as tools:
         assert tools.call("read").ok
     assert carried(upstream.seen[0]) == {"Authorization": "Bearer first", "X-App": "v1 second"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_login_reads_a_key_file_as_it_was_saved(load, upstream, tmp_path, encoding):
+    tools = load()
+    (tmp_path / "key.txt").write_bytes(f"{SECRET}\r\n".encode(encoding))
+    with (tmp_path / "key.txt").open("rb") as file:
+        stored = run_cli("login", f"shop={tmp_path / 'api.json'}", "--json", stdin=file, input=None)
+    assert pathlib.Path(json.loads(stored.stdout)["stored"]).is_file() and tools.call("read").ok
+    assert carried(upstream.seen[0]) == {"Authorization": f"Bearer {SECRET}"}
+
+
+def test_descriptions_on_one_site_share_no_login(upstream, elsewhere, write_spec, state_dir):
+    spec = json.loads(write_spec(READ_AND_WRITE).read_bytes())
+    servers = {"/ours/api.json": upstream.url, "/theirs/api.json": elsewhere.url}
+    with Upstream() as site:
+        site.respond = lambda request: spec | {"servers": [{"url": servers[request.path]}]}
+        assert run_cli("login", f"{site.url}/ours/api.json", input=SECRET).returncode == 0
+        for path in servers:
+            with Toolset.load(site.url + path) as tools:
+                assert tools.call("read").ok
+    assert (carried(upstream.seen[0]), carried(elsewhere.seen[0])) == (
+        {"Authorization": f"Bearer {SECRET}"},
+        {},
+    )
+
+
+def test_a_description_that_needs_the_login_is_fetched_with_it(upstream, write_spec, state_dir):
+    spec, location = json.loads(write_spec(READ_AND_WRITE).read_bytes()), f"{upstream.url}/api.json"
+    upstream.respond = lambda r: spec if SECRET in r.headers.get("Authorization", "") else Answer(status=401)
+    assert run_cli("login", location, input=SECRET).returncode == 0
+    with Toolset.load(location) as tools:
+        assert tools.call("read").ok

@@ -93,6 +93,22 @@ def test_a_provider_that_wants_the_secret_in_the_form(load, upstream, elsewhere,
     assert (form["client_secret"], form["audience"]) == (ROBOT_SECRET, "shop")
 
 
+@pytest.mark.parametrize(
+    "place",
+    [
+        "/team/.well-known/openid-configuration",
+        "/.well-known/oauth-authorization-server/team",
+        "/team/.well-known/oauth-authorization-server",
+    ],
+)
+def test_an_issuer_with_a_path_is_discovered(load, upstream, elsewhere, monkeypatch, place):
+    monkeypatch.setenv("CLIENT_SECRET", ROBOT_SECRET)
+    documents = {place: {"token_endpoint": f"{elsewhere.url}/token"}, "/token": {"access_token": "found-it"}}
+    elsewhere.respond = lambda request: documents.get(request.path, Answer(status=404))
+    assert load(auth={**ROBOT, "issuer": f"{elsewhere.url}/team"}).call("read").ok
+    assert tokens(upstream) == ["found-it"]
+
+
 def test_a_provider_that_is_down_leaves_no_doubt_about_a_write(load, upstream, elsewhere, monkeypatch):
     monkeypatch.setenv("CLIENT_SECRET", ROBOT_SECRET)
     elsewhere.script(Answer(hang_up=True))

@@ -1,5 +1,7 @@
 """`toolcrib login`: store an API's key, or sign in with OAuth2."""
 
+import io
+import json
 import sys
 import webbrowser
 from pathlib import Path
@@ -10,11 +12,12 @@ from msgspec.structs import replace
 from toolcrib.calls.credentials import oauth, signin, variables_named, vault
 from toolcrib.calls.credentials.schemes import flow_of
 from toolcrib.calls.credentials.variables import Variables, checked
-from toolcrib.cli.options import toolset_file_option
-from toolcrib.cli.output import note
+from toolcrib.cli.options import json_option, toolset_file_option
+from toolcrib.cli.output import note, print_json
 from toolcrib.model.api import Api
 from toolcrib.model.errors import ConfigError, SpecError, did_you_mean
 from toolcrib.model.settings import ApiSettings, Settings
+from toolcrib.model.types import JsonObject
 from toolcrib.toolset.options import TOOLSET_FILE, build_settings
 
 
@@ -35,6 +38,7 @@ from toolcrib.toolset.options import TOOLSET_FILE, build_settings
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Of the redirect. [default: any]")
 @click.option("--trust", is_flag=True, help="Let credentials go to the servers that a remote spec now names.")
 @click.option("--forget", is_flag=True, help="Remove what is stored for this API.")
+@json_option
 def command(
     target: str,
     config: str | None,
@@ -46,6 +50,7 @@ def command(
     port: int,
     trust: bool,
     forget: bool,
+    as_json: bool,
     **client: str | tuple[str, ...],
 ) -> None:
     """Store an API's key, or sign in with OAuth2, for every later call by this user.
@@ -66,19 +71,32 @@ def command(
     settings = replace(settings, auth=replace(settings.auth, **given))
     api = _read_api(toolset, needed=trust)
     drawer = vault.login_drawer(name, settings, api)
+    result: JsonObject
     if trust:
-        _trust(name, api, settings)
+        result = {"trusted": (origins := _trust(name, api, settings))}
+        told = f"The credentials of {name} may now go to: {', '.join(origins)}"
     elif forget:
-        note(f"Forgot the login for {name}." if drawer.path.exists() else f"Nothing is stored for {name}.")
-        drawer.path.unlink(missing_ok=True)
+        result = {"forgotten": drawer.path.exists()}
+        told = f"Forgot the login for {name}." if result["forgotten"] else f"Nothing is stored for {name}."
+        with drawer.locked():  # or a renewal that is under way would write it back
+            drawer.path.unlink(missing_ok=True)
     else:
-        flow = flow_of(api, settings)
-        if flow in ("authorization_code", "device_code"):
+        if (flow := flow_of(api, settings)) in ("authorization_code", "device_code"):
             login = _sign_in(name, api, settings, flow, port, no_browser)
         else:
-            login = vault.Login(secrets=_ask(name, variables_named(settings) or [""]))
-        drawer.write(login)
-        note(f"Stored the login for {name} in {drawer.path}, which only you can read.")
+            variables = variables_named(settings) or [""]
+            answers = _ask(name, variables)
+            # An empty answer leaves a variable as it is, so that one of several can be replaced.
+            before = drawer.read().secrets if len(answers) < len(variables) else {}
+            login = vault.Login(secrets=before | answers)
+        with drawer.locked():
+            drawer.write(login)
+        result = {"stored": str(drawer.path)}
+        told = f"Stored the login for {name} in {drawer.path}, which only you can read."
+    if as_json:
+        print_json({"api": name, **result})
+    else:
+        note(told)
 
 
 def _one_api(target: str, config: str | None, **options: tuple[str, ...]) -> Settings:
@@ -111,26 +129,25 @@ def _read_api(toolset: Settings, needed: bool) -> Api:
         return Api(name)
 
 
-def _trust(name: str, api: Api, settings: ApiSettings) -> None:
+def _trust(name: str, api: Api, settings: ApiSettings) -> list[str]:
     if not (home := vault.spec_origin(settings)):
         raise ConfigError(f"The spec of {name} is a file, whose servers are trusted already.")
     origins = sorted({*vault.named_origins(api), home})
     vault.origins_drawer(settings).write(vault.Origins(origins=origins))
-    note(f"The credentials of {name} may now go to: {', '.join(origins)}")
+    return origins
 
 
 def _ask(name: str, variables: list[str]) -> dict[str, str]:
     """Never from an argument, which `ps` and the shell's history would show."""
-    secrets = {}
-    for variable in variables:
-        if sys.stdin.isatty():
-            value = click.prompt(
-                variable or f"Key for {name}", "", hide_input=True, show_default=False, err=True
-            )
-        else:
-            value = sys.stdin.buffer.readline().decode(errors="replace")  # not by a Windows code page
-        if value := value.strip("\ufeff").strip():
-            secrets[variable] = checked(value, "The key")
+    if sys.stdin.isatty():
+        prompts = (variable or f"Key for {name}" for variable in variables)
+        lines = [click.prompt(text, "", hide_input=True, show_default=False, err=True) for text in prompts]
+    else:  # as it was saved, and not by a Windows code page
+        piped = io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+        text = io.TextIOWrapper(piped, json.detect_encoding(piped.peek(4)), errors="replace")
+        lines = [text.readline() for _ in variables]
+    pairs = zip(variables, map(str.strip, lines), strict=True)
+    secrets = {variable: checked(value, "The key") for variable, value in pairs if value}
     if not secrets:
         raise ConfigError("No key was given, so nothing was stored.")
     return secrets

@@ -9,11 +9,10 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolcrib.calls.credentials import oauth
 from toolcrib.calls.credentials.masking import Masker
 from toolcrib.calls.credentials.schemes import Placement, flow_of, placements
 from toolcrib.calls.credentials.signatures import Signature, sign_statically
-from toolcrib.calls.credentials.tokens import Tokens, renew_login
+from toolcrib.calls.credentials.tokens import Tokens
 from toolcrib.calls.credentials.variables import Variables, checked
 from toolcrib.calls.credentials.vault import Token, accepted_origins, login_drawer
 from toolcrib.calls.encoding import server_of
@@ -157,16 +156,20 @@ class _Resolution:
             self.signature.masker.add(grant.client_secret)
             if grant.token.is_usable(self.rejected):
                 return grant.token
+            from toolcrib.calls.credentials import oauth
+
             client = oauth.Client(
                 grant.client_id, grant.client_secret, grant.token_url, tls=self.settings.tls, proxy=self.proxy
             )
-            renew = functools.partial(renew_login, self.name, self.drawer, client, self.rejected)
+            renew = functools.partial(oauth.renew_login, self.name, self.drawer, client, self.rejected)
             return await self.tokens.get(grant, renew, self.rejected)
         if auth.client_secret_env and flow_of(self.api, self.settings) == "client_credentials":
             return await self._client_token(place, secret=self.variables.need(auth.client_secret_env))
         return None
 
     async def _client_token(self, place: Placement, **identity: str) -> Token:
+        from toolcrib.calls.credentials import oauth
+
         client = oauth.client_for(self.api, self.settings, self.variables, "client_credentials")
         client = replace(client, scopes=client.scopes or place.scopes, **identity)
         self.signature.masker.add(client.secret)

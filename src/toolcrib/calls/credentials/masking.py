@@ -2,6 +2,7 @@
 
 import base64
 import re
+import threading
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ MASK = "REDACTED"  # needs no escape in JSON, a URL or a header
 _REMEMBERED = 32  # secrets, so that replaced tokens stay masked for a while
 _DISTINCT = 8  # characters from which a secret is unlikely to occur by chance
 _SHORTEST = 3
+_STRING_OR_NUMBER = re.compile(rb'"(?:[^"\\]|\\.)*+"?|(-?[0-9][0-9.eE+-]*)', re.DOTALL)
 _NICKNAMES = {
     "/": (r"\\+/",),
     '"': (r'\\+"', "&quot;"),
@@ -32,24 +34,25 @@ class _Form(Struct, frozen=True):
     pattern: bytes
     wide: bytes  # in UTF-16
     is_word: bool
+    is_number: bool
 
 
 class Masker:
     def __init__(self) -> None:
-        self._secrets: dict[str, None] = {}
+        self._lock = threading.Lock()
+        self._secrets: dict[str, tuple[_Form, ...]] = {}
         self._forms: tuple[_Form, ...] = ()
 
     def add(self, *secrets: str) -> None:
-        new = [
-            s for s in secrets if s not in self._secrets and len(s) >= _SHORTEST and not _is_plain_value(s)
-        ]
-        if not new:
-            return
-        kept = [s for s in self._secrets if s not in secrets][-_REMEMBERED:]
-        known = dict.fromkeys([*kept, *(s for s in secrets if s in self._secrets), *new])
-        forms = (form for secret in known for form in _forms(secret))
-        self._forms = tuple(sorted(forms, key=lambda form: len(form.wide), reverse=True))
-        self._secrets = known
+        wanted = [s for s in secrets if len(s) >= _SHORTEST and not _is_plain_value(s)]
+        with self._lock:
+            has_new = any(secret not in self._secrets for secret in wanted)
+            for secret in wanted:  # to the end, so that what is in use outlasts replaced tokens
+                self._secrets[secret] = self._secrets.pop(secret, None) or tuple(_forms(secret))
+            if has_new:
+                self._secrets = dict(list(self._secrets.items())[-_REMEMBERED:])
+                forms = (form for forms in self._secrets.values() for form in forms)
+                self._forms = tuple(sorted(forms, key=lambda form: len(form.wide), reverse=True))
 
     def text(self, text: str) -> str:
         if not self._forms:
@@ -77,10 +80,21 @@ class Masker:
             if is_binary and form.is_word:
                 continue
             if form.clue in content:
+                if form.is_number:
+                    content = _quoting(form.pattern, content)
                 content = re.sub(form.pattern, MASK.encode(), content)
             if is_binary:
                 content = content.replace(form.wide, MASK.encode("utf-16-le"))
         return content
+
+
+def _quoting(pattern: bytes, content: bytes) -> bytes:
+    """JSON numbers that match become strings, so that the JSON stays valid once they are masked."""
+    if content.lstrip()[:1] not in (b"{", b"["):
+        return content
+    return _STRING_OR_NUMBER.sub(
+        lambda m: b'"%s"' % m[1] if m[1] and re.search(pattern, m[1]) else m[0], content
+    )
 
 
 def _is_plain_value(secret: str) -> bool:
@@ -99,7 +113,7 @@ def _form(text: str, is_word: bool) -> _Form:
     if is_word:
         pattern = rb"(?<![\w\\])%s(?!\w)" % pattern
     clue = max(re.split(r"[^A-Za-z0-9]", text), key=len)
-    return _Form(clue.encode(), pattern, text.encode("utf-16-le"), is_word)
+    return _Form(clue.encode(), pattern, text.encode("utf-16-le"), is_word, text.isdigit())
 
 
 def _spellings(char: str) -> bytes:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import time
 from collections.abc import Mapping
-from urllib.parse import parse_qsl, quote_plus, urlencode, urljoin
+from urllib.parse import parse_qsl, quote_plus, urlencode, urljoin, urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from toolcrib.calls.credentials.masking import Masker
 from toolcrib.calls.credentials.schemes import FLOWS
 from toolcrib.calls.credentials.variables import Variables, checked
-from toolcrib.calls.credentials.vault import Token, accepted_origins
+from toolcrib.calls.credentials.vault import Drawer, Login, Token, accepted_origins
 from toolcrib.calls.network import Network, Route, Unanswered
 from toolcrib.model.api import Api
 from toolcrib.model.auth import Tls
@@ -23,6 +23,7 @@ from toolcrib.model.settings import ApiSettings
 from toolcrib.model.types import JsonObject
 
 _SECONDS = 20.0
+_OPENID = "/.well-known/openid-configuration"
 _SECRET_FIELDS = ("refresh_token", "code", "code_verifier", "device_code")
 
 
@@ -73,7 +74,7 @@ def client_for(api: Api, settings: ApiSettings, variables: Variables, flow: str)
     def stated(key: str) -> str:
         return whole(next((f[key] for f in flows if isinstance(f, dict) and f.get(key)), ""))
 
-    well_known = auth.issuer and auth.issuer.rstrip("/") + "/.well-known/openid-configuration"
+    well_known = auth.issuer and metadata_urls(auth.issuer)[0]
     return Client(
         id=variables.expand(auth.client_id),
         secret=variables.get(auth.client_secret_env) if auth.client_secret_env else "",
@@ -97,14 +98,21 @@ def check_provider(name: str, api: Api, settings: ApiSettings, client: Client) -
         accepted_origins(name, api, settings, origin, set())
 
 
+def metadata_urls(issuer: str) -> list[str]:
+    """OpenID's name follows an issuer's path. RFC 8414's goes before it, though some providers put it after."""
+    issuer, other = issuer.rstrip("/"), "/.well-known/oauth-authorization-server"
+    path = urlsplit(issuer).path
+    home = issuer.removesuffix(path)
+    return list(dict.fromkeys([issuer + _OPENID, home + other + path, issuer + other]))
+
+
 def discovered(client: Client) -> Client:
     if not client.discovery_url:
         return client
-    reply = _exchange(client, Request("GET", client.discovery_url))
-    if reply.status == 404:  # a provider that is not OpenID has RFC 8414's name for the document
-        url = client.discovery_url.replace("openid-configuration", "oauth-authorization-server")
-        reply = _exchange(client, Request("GET", url))
-    found = _fields(reply)
+    issuer = client.discovery_url.removesuffix(_OPENID)
+    for url in [issuer] if issuer == client.discovery_url else metadata_urls(issuer):
+        if "token_endpoint" in (found := _fields(_exchange(client, Request("GET", url)))):
+            break
     return replace(
         client,
         token_url=client.token_url or str(found.get("token_endpoint", "")),
@@ -116,6 +124,23 @@ def discovered(client: Client) -> Client:
 def client_token(client: Client) -> Token:
     client = client if client.token_url else discovered(client)
     return request_token(client, {"grant_type": "client_credentials", **client.wishes})
+
+
+def renew_login(name: str, drawer: Drawer[Login], client: Client, rejected: str) -> Token:
+    again = f"Nothing was done. Ask the user to run `toolcrib login {name}` again."
+    with drawer.locked():
+        login = drawer.read()
+        if login.grant and login.grant.token.is_usable(rejected):
+            return login.grant.token  # another process was first
+        if not login.grant or not login.grant.token.refresh_token:
+            raise CallError("unauthorized", f"The sign-in to {name} has expired or been revoked.", again)
+        form = {"grant_type": "refresh_token", "refresh_token": login.grant.token.refresh_token}
+        try:
+            token = request_token(client, form)
+        except Refused as refusal:
+            raise CallError("unauthorized", refusal.message, again) from None
+        drawer.write(replace(login, grant=replace(login.grant, token=token)))
+        return token
 
 
 def request_token(client: Client, form: Mapping[str, str]) -> Token:

@@ -1,6 +1,7 @@
 """What `toolcrib login` keeps, and where a remote description's credentials may go. Private to the user."""
 
 import hashlib
+import os
 import time
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -75,6 +76,7 @@ class Drawer(Generic[T]):
         """Against other processes: a refresh token may be good for one use only."""
         from filelock import FileLock
 
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileLock(self.path.with_suffix(".lock"))
 
     def _unusable(self, verb: str, error: Exception) -> CallError:
@@ -91,9 +93,16 @@ def spec_origin(settings: ApiSettings) -> str:
 
 
 def login_drawer(name: str, settings: ApiSettings, api: Api | None) -> Drawer[Login]:
-    """By name and origin, so that another project's API of the same name never gets this one's key."""
-    named = (settings.base_url, spec_origin(settings), *(api.servers if api else ()))
-    return Drawer(Login, name, next(filter(None, map(origin_of, named)), settings.spec))
+    """By name and origin, so that another project's API of the same name never gets this one's key.
+
+    A site may keep the descriptions of others, so there the whole URL counts. `api` is None before it is read.
+    """
+    servers = [origin for origin in map(origin_of, api.servers if api else ()) if origin]
+    if not settings.base_url and (home := spec_origin(settings)):
+        own = Drawer(Login, name, settings.spec)
+        is_away = api is not None and home not in servers
+        return own if is_away or os.path.exists(own.path) else Drawer(Login, name, home)  # noqa: PTH110
+    return Drawer(Login, name, origin_of(settings.base_url) or next(iter(servers), settings.spec))
 
 
 def origins_drawer(settings: ApiSettings) -> Drawer[Origins]:
