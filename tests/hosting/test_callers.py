@@ -204,11 +204,14 @@ async def test_each_caller_may_have_their_own_secret_and_the_inbound_key_stays_h
         auth_env={"my_shop": "SHARED", "common": "SHARED"},
         hosting={"keys": keys, "own_credentials": ["my_shop"]},
     )
-    upstream.respond = lambda request: {"echo": request.headers["Authorization"]}
+    upstream.respond = lambda request: {
+        "echo": str(request.headers["Authorization"]).encode("latin-1").decode()
+    }
     async with hosting(tools.asgi()) as http:
         for who, api, brought, sent in [
             ("ann", "my_shop", None, "Bearer anns-secret"),
             ("bob", "my_shop", "bobs-secret", "Bearer bobs-secret"),
+            ("bob", "my_shop", "böbs-secret".encode(), "Bearer böbs-secret".encode().decode("latin-1")),
             ("bob", "my_shop", None, None),
             ("bob", "common", "bobs-secret", "Bearer shared-secret"),
         ]:
@@ -256,7 +259,7 @@ async def test_overload_is_shed_while_the_calls_in_hand_go_on(load, upstream):
         assert code(await call(http, "getOrder", READ, who="ann")) == "ok"
 
 
-async def test_open_streams_are_bounded_for_each_caller(load):
+async def test_open_streams_are_bounded_for_each_caller_and_keep_no_call_out(load):
     message, headers = request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
     keys = {"ann": key("ann", concurrency=1), "bob": key("bob")}
     async with hosting(load(hosting={"keys": keys}).asgi()) as http, contextlib.AsyncExitStack() as stack:
@@ -264,7 +267,12 @@ async def test_open_streams_are_bounded_for_each_caller(load):
             await stack.enter_async_context(
                 http.stream("POST", "/mcp", json=message, headers=headers | bearer("ann"))
             )
-        assert [(await post(http, "tools/list", who=who)).status_code for who in keys] == [429, 200]
+        for who, status in [("ann", 429), ("bob", 200)]:
+            async with http.stream(
+                "GET", "/mcp", headers={"accept": "text/event-stream"} | bearer(who)
+            ) as more:
+                assert more.status_code == status
+        assert code(await call(http, "getOrder", READ, who="ann")) == "ok"
 
 
 @pytest.mark.parametrize(

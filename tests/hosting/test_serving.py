@@ -7,6 +7,8 @@ import threading
 
 import httpx2
 import pytest
+import uvicorn
+from mcp import MCPError
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from support.clients import call_tool, run_cli
@@ -140,6 +142,15 @@ async def test_without_authentication_only_this_machine_is_served(load):
     from_afar = httpx2.ASGITransport(app, client=("192.0.2.1", 1))
     async with app.lifespan(), http_client("http://localhost", transport=from_afar) as http:
         assert (await post(http, "tools/list")).status_code == 403
+    async with hosting(load().asgi()) as http:
+        for header, value, status in [
+            ("x-forwarded-for", "127.0.0.1, ::1", 200),
+            ("x-forwarded-for", "127.0.0.1, 192.0.2.1", 403),
+            ("x-real-ip", "2001:db8::1", 403),
+            ("forwarded", 'for="[::1]:80";proto=http', 200),
+            ("forwarded", "proto=https;For=192.0.2.1", 403),
+        ]:
+            assert (await post(http, "tools/list", headers={header: value})).status_code == status, value
 
 
 @pytest.mark.parametrize("with_lifespan", [True, False])
@@ -170,6 +181,111 @@ async def test_a_view_follows_its_spec_and_tells_listeners(load, write_spec):
             if "tools/list_changed" in line:
                 break
         assert "added" in await tool_names(http, at="/mcp/reads")
+
+
+async def test_a_legacy_client_is_told_of_changed_tools(load, write_spec):
+    told = []
+
+    async def hear(message):
+        told.append(message.method)
+
+    async with (
+        hosting(load().asgi()) as http,
+        sdk_client(http.base_url.join("/mcp"), mode="legacy", message_handler=hear) as client,
+    ):
+        assert client.server_capabilities.tools.list_changed
+        write_spec({**PATHS, "/new": {"get": {"operationId": "added"}}}, "shop.json")
+        await until(lambda: told)
+        assert "added" in [tool.name for tool in (await client.list_tools()).tools]
+    assert told == ["notifications/tools/list_changed"]
+
+
+async def session_of(http):
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
+    reply = await post(http, "initialize", hello, modern=False)
+    return {"mcp-session-id": reply.headers["mcp-session-id"]}
+
+
+async def test_a_legacy_client_that_comes_back_hears_what_it_missed(load):
+    async with hosting(load().asgi()) as before:
+        headers = await session_of(before) | {"accept": "text/event-stream"}
+    async with (
+        hosting(load(deny=["getPhoto"]).asgi()) as after,
+        after.stream("GET", "/mcp", headers=headers) as stream,
+    ):
+        assert "tools/list_changed" in await anext(
+            line async for line in stream.aiter_lines() if "data" in line
+        )
+    async with hosting(load(mode="catalog").asgi()) as unchanging:
+        assert (await unchanging.get("/mcp", headers=headers)).status_code == 405
+
+
+@both_generations
+async def test_a_cancelled_call_stops_and_a_queued_write_is_never_sent(load, upstream, mode):
+    release, ended = threading.Event(), []
+    upstream.respond = lambda request: release.wait(60)
+    tools = load(writes="allow", concurrency=1)
+    tools.engine.services.audit.listeners.append(lambda record: ended.append(record["code"]))
+    async with hosting(tools.asgi()) as http, sdk_client(http.base_url.join("/mcp"), mode=mode) as client:
+        first = asyncio.create_task(call(http, "getOrder", {"id": "1"}, modern=False))
+        await until(lambda: upstream.seen)
+        with pytest.raises(MCPError):
+            await client.call_tool("updateOrder", WRITE, read_timeout_seconds=1)
+        await until(lambda: ended)
+        release.set()
+        assert code(await first) == "ok"
+    assert (ended, [seen.method for seen in upstream.seen]) == (["cancelled", "ok"], ["GET"])
+
+
+async def test_a_legacy_call_is_cancelled_from_any_process_but_only_by_its_own_session(load, upstream):
+    release = threading.Event()
+    upstream.respond = lambda request: release.wait(60)
+    params = {"name": "getOrder", "arguments": {"id": "1"}}
+    async with hosting(load().asgi()) as one, hosting(load().asgi()) as two:
+        sessions = [await session_of(one), await session_of(one)]
+        calls = [
+            asyncio.create_task(post(one, "tools/call", params, modern=False, headers=s)) for s in sessions
+        ]
+        await until(lambda: len(upstream.seen) == 2)
+        notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+        assert (await two.post("/mcp", json=notice, headers=sessions[1])).status_code == 202
+        assert (await calls[1]).text == ""
+        release.set()
+        assert (await calls[0]).json()["result"]["structuredContent"]["ok"]
+
+
+async def test_streams_do_not_hold_up_the_shutdown_of_a_service(load):
+    service = Starlette(routes=[Mount("/", load().asgi())])
+    server = uvicorn.Server(uvicorn.Config(service, log_config=None, ws="none"))
+    listener = socket.create_server(("127.0.0.1", 0))
+    message, headers = request("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
+    async with http_client(f"http://127.0.0.1:{listener.getsockname()[1]}") as http, asyncio.timeout(30):
+        running = asyncio.create_task(server.serve([listener]))
+        async with (
+            http.stream("POST", "/mcp", json=message, headers=headers) as modern,
+            http.stream("GET", "/mcp", headers={"accept": "text/event-stream"}) as legacy,
+        ):
+            server.should_exit = True
+            await running
+            assert b"result" in await modern.aread() and b"data" not in await legacy.aread()
+
+
+def test_headers_and_bodies_are_taken_up_to_their_limits(spec, tmp_path):
+    message, headers = request("tools/list")
+    with (
+        serving(tmp_path / "log", spec) as server,
+        httpx2.Client(base_url=server.url, trust_env=False) as http,
+    ):
+        headers["content-type"] = "application/json"
+        for size, status in [(4 * 2**20, 200), (4 * 2**20 + 1, 413)]:
+            body = json.dumps(message).ljust(size)
+            assert (
+                http.post("/mcp", content=body, headers=headers | {"x-long": "a" * 60_000}).status_code
+                == status
+            )
+        with socket.create_connection(("127.0.0.1", http.base_url.port), timeout=30) as unending:
+            unending.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"a" * 2**16)
+            assert b"64 KiB at most" in unending.makefile("rb").read()
 
 
 def test_the_command_refuses_what_is_unsafe_or_taken(spec):

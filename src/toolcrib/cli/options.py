@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import click
 
 from toolcrib.cli.output import note
-from toolcrib.model.errors import ConfigError
 from toolcrib.model.folders import state_dir
 from toolcrib.model.settings import Settings
 
@@ -156,13 +155,9 @@ def _protect_inputs(settings: Settings, toolset_file: str) -> None:
 
 def listen_locally(port: int) -> "socket.socket":
     """For `--port`."""
-    import socket
+    from toolcrib.model.listening import listen_on
 
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        reason = str(error.strerror).partition(" (while")[0]
-        raise ConfigError(f"Port {port} cannot be used: {reason}. Choose another with --port.") from None
+    return listen_on("127.0.0.1", port)
 
 
 def open_engine(settings: Settings) -> "Engine":

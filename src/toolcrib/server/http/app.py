@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import re
+import signal
 from collections.abc import AsyncIterator
 
 from msgspec import structs
@@ -14,12 +15,11 @@ from toolcrib.catalog.filters import Filter
 from toolcrib.model.envelope import new_request_id
 from toolcrib.model.errors import CallError, ConfigError
 from toolcrib.model.types import JsonObject
-from toolcrib.server.http.callers import Callers, Identify
+from toolcrib.server.http.callers import METADATA, Callers, Identify
 from toolcrib.server.http.front import HostedFront
 from toolcrib.server.http.load import Load
 from toolcrib.server.http.messages import answer
 from toolcrib.server.http.sites import Sites
-from toolcrib.server.http.tokens import METADATA
 from toolcrib.server.http.wire import Refusal, headers_of, send_json
 from toolcrib.server.telemetry import Telemetry
 from toolcrib.toolset.engine import Engine
@@ -27,8 +27,8 @@ from toolcrib.toolset.file import API_NAME
 from toolcrib.toolset.following import follow
 
 _ROUTE = re.compile(rf"({re.escape(METADATA)})?/mcp(?:/({API_NAME.pattern}))?/?")
-# Open requests, such as streams and slow uploads, for each call allowed. Between the two bounds, a refusal is
-# a tool result that a model can read.
+# Open requests, such as slow uploads, for each call allowed. Between the two bounds, a refusal is a tool result
+# that a model can read.
 _REQUESTS_A_CALL = 4
 
 log = logging.getLogger("toolcrib")
@@ -41,6 +41,7 @@ class HttpApp:
         self._callers = Callers(engine.settings, identify)
         self._sites = Sites(hosting, authenticated=self._callers.authenticated)
         self._requests = Load(hosting.max_calls * _REQUESTS_A_CALL)
+        self._streams = Load(self._requests.most)  # apart, so that idle clients keep no call out
         self._telemetry = Telemetry(engine.services.audit) if engine.settings.telemetry else None
         calls = Load(hosting.max_calls)
         self._fronts = {
@@ -58,7 +59,8 @@ class HttpApp:
             )
         self._running: asyncio.Task[None] | None = None
         self._started = asyncio.Event()
-        self._draining = self._reached_state = False
+        self._reached_state = False
+        self._state_trouble = ""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -85,12 +87,6 @@ class HttpApp:
             if self._telemetry:
                 await asyncio.to_thread(self._telemetry.flush)
 
-    def drain(self) -> None:
-        """End the streams that would otherwise keep a shutdown waiting. Calls go on."""
-        self._draining = True
-        for front in self._fronts.values():
-            front.listening.close()
-
     async def _start(self) -> asyncio.Task[None]:
         self._running = self._running or asyncio.create_task(self._run())
         await self._started.wait()
@@ -101,11 +97,22 @@ class HttpApp:
             for front in self._fronts.values():
                 await stack.enter_async_context(front.transport.run())
             self._started.set()
-            try:
-                await follow(self._engine, self._announce)
-            except Exception:
-                log.exception("specs are no longer followed")
-            await asyncio.Event().wait()
+            await asyncio.gather(self._follow(), self._drain_at_shutdown())
+
+    async def _follow(self) -> None:
+        try:
+            await follow(self._engine, self._announce)
+        except Exception:
+            log.exception("specs are no longer followed")
+
+    async def _drain_at_shutdown(self) -> None:
+        """uvicorn tells an app of a shutdown only once every stream has ended, so its own flag is watched."""
+        server = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+        while True:
+            await asyncio.sleep(0.25)
+            if getattr(server, "should_exit", False):
+                for front in self._fronts.values():
+                    front.drain()
 
     async def _announce(self) -> None:
         for front in self._fronts.values():
@@ -142,23 +149,26 @@ class HttpApp:
         if not (front := self._fronts.get((view, visit.grant.access))):
             views = ", ".join(self._engine.settings.hosting.views) or "none"
             raise Refusal(404, "not_found", f"There is no such view. The views are: {views}.")
-        if not self._requests.enter(visit.caller.id, visit.grant.concurrency * _REQUESTS_A_CALL):
-            status = 503 if self._requests.total >= self._requests.most else 429
+        listens = scope["method"] == "GET" or headers.get("mcp-method") == "subscriptions/listen"
+        load = self._streams if listens else self._requests
+        if not load.enter(visit.caller.id, visit.grant.concurrency * _REQUESTS_A_CALL):
+            status = 503 if load.total >= load.most else 429
             raise Refusal(status, "rate_limited", "Too many requests are open.", {"retry-after": "1"})
         try:
             await answer(front, visit, scope, receive, send)
         finally:
-            self._requests.leave(visit.caller.id)
+            load.leave(visit.caller.id)
 
     async def _readiness(self) -> tuple[int, JsonObject]:
         """A replica that has had the state stays ready without it, so that reads go on."""
-        if self._draining:
-            return 503, {"status": "stopping"}
         try:
             await self._engine.services.state.get("ready")
-        except CallError:
+        except CallError as error:
+            if error.message != self._state_trouble:
+                log.warning("%s %s", error.message, error.detail)
+            self._state_trouble = error.message
             return (200, {"status": "degraded"}) if self._reached_state else (503, {"status": "no state"})
-        self._reached_state = True
+        self._reached_state, self._state_trouble = True, ""
         return 200, {"status": "ready"}
 
 

@@ -15,11 +15,11 @@ from toolcrib.model.call import Caller
 from toolcrib.model.errors import ConfigError, did_you_mean
 from toolcrib.model.hosting import Grant, Key
 from toolcrib.model.settings import Settings
-from toolcrib.server.http.tokens import Tokens
 from toolcrib.server.http.wire import Headers, Refusal
 
 Identify: TypeAlias = Callable[[Request], Awaitable[tuple[str, Grant] | None]]
 
+METADATA = "/.well-known/oauth-protected-resource"
 SHORTEST_KEY = 16
 
 
@@ -41,7 +41,11 @@ class Callers:
     def __init__(self, settings: Settings, identify: Identify | None = None) -> None:
         hosting = settings.hosting
         self.authenticated = bool(hosting.keys or hosting.oauth or identify)
-        self.tokens = Tokens(hosting.oauth, hosting.url) if hosting.oauth else None
+        self.tokens = None
+        if hosting.oauth:
+            from toolcrib.server.http.tokens import Tokens
+
+            self.tokens = Tokens(hosting.oauth, hosting.url)
         self._settings = settings
         self._identify = identify
         self._local = Identity(
@@ -104,13 +108,21 @@ class Callers:
         if not (self._secret_headers or identity.secrets):
             return None
         own = {
-            api: headers.get(name, identity.secrets.get(api, ""))
+            api: _as_typed(headers[name]) if name in headers else identity.secrets.get(api, "")
             for api, name in self._secret_headers.items()
         }
         if token and any(token in secret for secret in own.values()):
             message = "The token for this server is never sent on. Give the API's own secret."
             raise Refusal(400, "validation_error", message)
         return {**self._shared, **identity.secrets, **own}
+
+
+def _as_typed(header: str) -> str:
+    """Some clients send a password's accents as UTF-8, and others as Latin-1."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeDecodeError:
+        return header
 
 
 def _strength(grant: Grant) -> tuple[bool, bool, float, int]:

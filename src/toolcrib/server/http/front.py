@@ -1,13 +1,17 @@
 """One view as an MCP server, with each caller held to their grant."""
 
+import asyncio
 import contextlib
+import functools
+import hashlib
 
 import mcp_types as types
+from mcp.server import NotificationOptions
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from toolcrib.calls.rate_limits import refusal
 from toolcrib.model.call import Caller
-from toolcrib.model.envelope import Envelope
+from toolcrib.model.envelope import Envelope, to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.types import JsonObject
 from toolcrib.server.elicitation import Means, means_of
@@ -24,9 +28,38 @@ VISIT = "toolcrib.visit"  # in the ASGI scope
 class HostedFront(McpFront):
     def __init__(self, engine: Engine, calls: Load, telemetry: Telemetry | None) -> None:
         super().__init__(engine, _caller_of, shared=True)
-        self.transport = StreamableHTTPSessionManager(self.server, json_response=True, stateless=True)
+        self.transport = StreamableHTTPSessionManager(
+            self.server, json_response=True, stateless=True, json_cancel_on_disconnect=True
+        )
+        self.may_change = engine.mode == "tools"  # the catalog's three tools never do
+        # The transport takes no options for `initialize`.
+        self.server.create_initialization_options = functools.partial(  # type: ignore[method-assign]
+            self.server.create_initialization_options, NotificationOptions(tools_changed=self.may_change)
+        )
+        self.draining = False
+        self.stirred = asyncio.Event()  # set, and then replaced, when streams have something to look at
         self._calls = calls
         self._telemetry = telemetry
+
+    @functools.cached_property
+    def edition(self) -> str:
+        """The same in every process that lists the same tools."""
+        return hashlib.sha256(to_json(self.engine.definitions())).hexdigest()[:16]
+
+    async def announce_change(self) -> None:
+        vars(self).pop("edition", None)
+        self._stir()
+        await super().announce_change()
+
+    def drain(self) -> None:
+        """End the streams that would otherwise keep a shutdown waiting. Calls go on."""
+        self.draining = True
+        self._stir()
+        self.listening.close()
+
+    def _stir(self) -> None:
+        self.stirred.set()
+        self.stirred = asyncio.Event()
 
     async def _call_in(
         self, ctx: Context, params: types.CallToolRequestParams

@@ -1,4 +1,4 @@
-"""What a POST holds, and who answers it."""
+"""What a request holds, and who answers it."""
 
 import contextlib
 
@@ -7,49 +7,79 @@ import pydantic_core
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.types import Receive, Scope, Send
 
+from toolcrib.model.errors import CallError
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.server.direct import DirectCall
-from toolcrib.server.elicitation import Means, shows_forms
-from toolcrib.server.http import questions
+from toolcrib.server.elicitation import shows_forms
+from toolcrib.server.http import sessions
 from toolcrib.server.http.callers import Visit
 from toolcrib.server.http.front import VISIT, HostedFront
-from toolcrib.server.http.wire import Headers, Reply, read_body, replaying, send_json
+from toolcrib.server.http.wire import (
+    Headers,
+    Refusal,
+    Reply,
+    Until,
+    disconnection,
+    read_body,
+    replaying,
+    send_json,
+)
 
 
 async def answer(front: HostedFront, visit: Visit, scope: Scope, receive: Receive, send: Send) -> None:
     body, headers = await read_body(receive), visit.headers
+    version = headers.get("mcp-protocol-version")
+    legacy = version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
     if scope["method"] == "POST" and _is_plain(headers):
-        version = headers.get("mcp-protocol-version")
-        legacy = version is None or version in HANDSHAKE_PROTOCOL_VERSIONS
-        if await _call(front, visit, body, legacy, Reply(send)):
+        if await _call(front, visit, body, legacy, receive, Reply(send)):
             return
-        if legacy and visit.grant.approver == "client":
-            message = _parsed(body)
-            method = message.get("method")
-            if method == "initialize" and _offers_forms(message):
-                send = questions.marking_session(send)
-            elif method is None and ("result" in message or "error" in message):
-                await questions.deliver(front.engine.services.state, visit.caller, message)
-                await send_json(send, 202, None)
-                return
+        message = _parsed(body) if legacy else {}
+        if message.get("method") == "initialize":
+            send = sessions.opening(send, front, shows_forms=_offers_forms(message))
+        elif await _passed_on(front, visit, message):
+            await send_json(send, 202, None)
+            return
+    elif (
+        scope["method"] == "GET"
+        and legacy
+        and front.may_change
+        and "text/event-stream" in headers.get("accept", "")
+    ):
+        await sessions.stream_changes(front, visit, receive, send)
+        return
     await front.transport.handle_request({**scope, VISIT: visit}, replaying(body, receive), send)
 
 
-async def _call(front: HostedFront, visit: Visit, body: bytes, legacy: bool, reply: Reply) -> bool:
+async def _call(
+    front: HostedFront, visit: Visit, body: bytes, legacy: bool, receive: Receive, reply: Reply
+) -> bool:
     """False if the message is left to the SDK."""
+    state, response = front.engine.services.state, None
     try:
         call = DirectCall(front, body)
-        means = _legacy_means(front, visit, reply) if legacy else call.modern_means(visit.headers)
+        means = sessions.asking(state, visit, reply) if legacy else call.modern_means(visit.headers)
     except ValueError:
         return False
-    await reply.finish(call.response(await front.serve(visit, call.params, means), modern=not legacy))
+    # Hanging up cancels a call only since 2026-07-28.
+    with Until(lambda: sessions.cancellation(state, visit, call.id) if legacy else disconnection(receive)):
+        response = call.response(await front.serve(visit, call.params, means), modern=not legacy)
+    await reply.finish(response)
     return True
 
 
-def _legacy_means(front: HostedFront, visit: Visit, reply: Reply) -> Means:
-    if not questions.is_marked(visit.headers):
-        return None
-    return questions.asking(front.engine.services.state, visit.caller, reply)
+async def _passed_on(front: HostedFront, visit: Visit, message: JsonObject) -> bool:
+    """Whether the message was for a running call."""
+    state, method = front.engine.services.state, message.get("method")
+    try:
+        if method == "notifications/cancelled":
+            await sessions.cancel(state, visit, message.get("params"))
+        elif method is None and ("result" in message or "error" in message):
+            await sessions.deliver(state, visit, message)
+        else:
+            return False
+    except CallError as error:
+        raise Refusal(503, error.code, error.message) from None
+    return True
 
 
 def _is_plain(headers: Headers) -> bool:

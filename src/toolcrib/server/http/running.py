@@ -1,6 +1,5 @@
 """`toolcrib serve --http`: the socket, the workers, and a shutdown that lets calls finish."""
 
-import asyncio
 import contextlib
 import functools
 import logging
@@ -8,13 +7,14 @@ import math
 import re
 import signal
 import socket
-from collections.abc import Callable
-from types import FrameType
+import sys
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from toolcrib.model.errors import ConfigError
+from toolcrib.model.listening import listen_on
 from toolcrib.model.settings import Settings
 from toolcrib.server.http.app import HttpApp
 from toolcrib.server.http.sites import NEEDS_AUTHENTICATION, is_loopback
@@ -22,6 +22,8 @@ from toolcrib.server.logs import log_as_json, log_records
 from toolcrib.server.loop import UVICORN, settle
 from toolcrib.server.telemetry import export_telemetry
 from toolcrib.toolset.engine import Engine
+
+_HEADER_BYTES = 64 * 1024
 
 log = logging.getLogger("toolcrib")
 
@@ -33,23 +35,22 @@ def listen(address: str, settings: Settings) -> socket.socket:
     host, port = found[1] or found[2] or "127.0.0.1", int(found[3])
     if not (is_loopback(host) or settings.hosting.keys or settings.hosting.oauth):
         raise ConfigError(f"Listening on {host} {NEEDS_AUTHENTICATION}")
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if found[1] else socket.AF_INET)
-    except OSError as error:
-        raise ConfigError(f"Cannot listen on {address}: {error.strerror or error}.") from None
+    return listen_on(host, port)
 
 
 def serve_http(engine: Engine, listener: socket.socket, workers: int, summary: str) -> None:
     app = HttpApp(engine)  # also with several workers, so that a mistake is reported once
     log_records(engine.services.audit)
+    _allow_files(1024 + 10 * engine.settings.hosting.max_calls)
     host, port = listener.getsockname()[:2]
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}/mcp"
     log.info("%s", summary, extra={"fields": {"event": "listening", "url": url, "workers": workers}})
     config = uvicorn.Config(
-        functools.partial(_worker, engine.settings) if workers > 1 else functools.partial(_prepared, app),
+        functools.partial(_worker, engine.settings) if workers > 1 else functools.partial(_settled, app),
         factory=True,
         workers=workers,
         lifespan="on",
+        http=_BoundedHeaders,
         **UVICORN,
         timeout_keep_alive=75,  # longer than proxies keep an idle connection, so that they close it first
         timeout_graceful_shutdown=math.ceil(engine.settings.timeout) + 5,
@@ -69,19 +70,40 @@ def _worker(settings: Settings) -> HttpApp:
     export_telemetry(settings)
     engine = Engine.open(settings)
     log_records(engine.services.audit)
-    return _prepared(HttpApp(engine))
+    return _settled(HttpApp(engine))
 
 
-def _prepared(app: HttpApp) -> HttpApp:
-    """Runs on uvicorn's loop, once its signal handlers are in place."""
-    loop = asyncio.get_running_loop()
-
-    def stop(then: Callable[..., object], number: int, frame: FrameType | None) -> None:
-        loop.call_soon_threadsafe(app.drain)
-        then(number, frame)
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if callable(handler := signal.getsignal(number)):
-            signal.signal(number, functools.partial(stop, handler))
+def _settled(app: HttpApp) -> HttpApp:
     settle()
     return app
+
+
+def _allow_files(count: int) -> None:
+    """The usual limit, 256 on macOS and 1,024 on Linux, is below the connections that a server takes."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
+
+
+class _BoundedHeaders(HttpToolsProtocol):
+    """uvicorn keeps headers of any length in memory, before anybody has shown a key."""
+
+    _unfinished = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._unfinished += len(data)
+        super().data_received(data)
+        if self._unfinished > _HEADER_BYTES:
+            self.send_400_response(f"A request's headers may hold {_HEADER_BYTES // 1024} KiB at most.")
+
+    def on_headers_complete(self) -> None:
+        self._unfinished = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unfinished = 0
+        super().on_body(body)

@@ -15,6 +15,8 @@ NEEDS_AUTHENTICATION = (
 
 _AUTHORITY = re.compile(r"([a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?")
 _URL = re.compile(rf"https?://{_AUTHORITY.pattern}(/[\w./~-]*)?", re.ASCII | re.IGNORECASE)
+_PROXY_HEADERS = frozenset({"forwarded", "x-forwarded-for", "x-real-ip"})
+_FORWARDED_FOR = re.compile(r'\bfor="?([^";,]+)', re.IGNORECASE)
 
 
 class Sites:
@@ -35,7 +37,7 @@ class Sites:
             raise ConfigError(f"Serving {away[0]} {NEEDS_AUTHENTICATION}")
 
     def check(self, headers: Headers, peer: str | None) -> None:
-        if peer and not self._authenticated and not is_loopback(peer):
+        if not self._authenticated and not all(map(is_loopback, _senders(headers, peer))):
             raise Refusal(403, "forbidden", f"A caller on another machine {NEEDS_AUTHENTICATION}")
         host = _host(headers.get("host", ""))
         # A page can rebind a name to this server, but not an address.
@@ -50,6 +52,14 @@ class Sites:
 def is_loopback(host: str) -> bool:
     address = _address(host)
     return address.is_loopback if address else host == "localhost"
+
+
+def _senders(headers: Headers, peer: str | None) -> list[str]:
+    """A proxy or tunnel on this machine looks like a local caller, but most say whom they speak for."""
+    named = [peer or ""]
+    for name in _PROXY_HEADERS & headers.keys():
+        named += _FORWARDED_FOR.findall(headers[name]) if name == "forwarded" else headers[name].split(",")
+    return [_host(sender) or sender for sender in map(str.strip, named) if sender]
 
 
 def _is_local_page(origin: str) -> bool:

@@ -10,15 +10,15 @@ from urllib.parse import quote, urlsplit
 import jwt
 import msgspec
 
+from toolcrib.calls.credentials.oauth import metadata_urls
 from toolcrib.model.errors import ConfigError, SpecError
 from toolcrib.model.hosting import Grant, OAuth
 from toolcrib.model.http import origin_without_login
 from toolcrib.model.types import JsonObject
+from toolcrib.server.http.callers import METADATA
 from toolcrib.server.http.sites import is_loopback
 from toolcrib.server.http.wire import Refusal
 from toolcrib.sources.fetch import Fetcher, FetchOptions, Unavailable
-
-METADATA = "/.well-known/oauth-protected-resource"
 
 _ALGORITHMS = "RS256 RS384 RS512 PS256 PS384 PS512 ES256 ES384 ES512 EdDSA".split()
 _CLOCK_SKEW = 60  # seconds that the issuer's clock may run ahead
@@ -167,13 +167,13 @@ def _published(oauth: OAuth) -> list[JsonObject]:
 
 
 def _discovered(issuer: str) -> str:
-    try:
-        document = _get(issuer.rstrip("/") + "/.well-known/openid-configuration")
-    except Unavailable as error:
-        if not error.absent:
-            raise
-        path = urlsplit(issuer).path.rstrip("/")
-        document = _get(f"{origin_without_login(issuer)}/.well-known/oauth-authorization-server{path}")
+    for url in (urls := metadata_urls(issuer)):
+        try:
+            document = _get(url)
+            break
+        except Unavailable as error:
+            if not error.absent or url == urls[-1]:
+                raise
     provider = msgspec.json.decode(document, type=_Provider)
     if provider.issuer != issuer:
         raise ValueError(f"it calls itself {provider.issuer!r}")

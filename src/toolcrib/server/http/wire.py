@@ -1,6 +1,7 @@
 """Reading requests and writing replies, as ASGI messages."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeAlias
 
 from starlette.types import Receive, Scope, Send
@@ -12,6 +13,7 @@ from toolcrib.model.types import Json
 Headers: TypeAlias = dict[str, str]
 
 MAX_BODY = 4 * 2**20
+_UNWATCHED_SECONDS = 0.1
 
 
 class Refusal(Exception):
@@ -66,13 +68,26 @@ async def send_json(send: Send, status: int, value: Json, headers: Mapping[str, 
 
 
 class Reply:
-    """The answer to one POST: plain JSON, unless another message has to go before it."""
+    """The answer to one request: plain JSON, unless something has to go before it."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
         self._streams = False
 
+    async def ping(self) -> None:
+        await self._stream(b": ping\r\n\r\n", more=True)
+
     async def precede(self, message: Json) -> None:
+        await self._stream(_event(message), more=True)
+
+    async def finish(self, message: Json) -> None:
+        """With no message, as a stream that ends."""
+        if message and not self._streams:
+            await send_json(self._send, 200, message)
+        else:
+            await self._stream(_event(message) if message else b"", more=False)
+
+    async def _stream(self, body: bytes, *, more: bool) -> None:
         if not self._streams:
             self._streams = True
             headers = [
@@ -81,11 +96,40 @@ class Reply:
                 (b"x-accel-buffering", b"no"),
             ]
             await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-        await self._event(message, more=True)
-
-    async def finish(self, message: Json) -> None:
-        await (self._event(message, more=False) if self._streams else send_json(self._send, 200, message))
-
-    async def _event(self, message: Json, *, more: bool) -> None:
-        body = b"event: message\r\ndata: %s\r\n\r\n" % to_json(message)
         await self._send({"type": "http.response.body", "body": body, "more_body": more})
+
+
+def _event(message: Json) -> bytes:
+    return b"event: message\r\ndata: %s\r\n\r\n" % to_json(message)
+
+
+async def disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+class Until:
+    """Cuts a block short once `unwanted` returns. A quick block is spared the task that waits for it."""
+
+    def __init__(self, unwanted: Callable[[], Awaitable[None]]) -> None:
+        self._unwanted = unwanted
+        self._cut = False
+
+    def __enter__(self) -> None:
+        task = asyncio.current_task()
+        assert task
+        self._task = task
+        self._watch: asyncio.Handle | asyncio.Task[None] = task.get_loop().call_later(
+            _UNWATCHED_SECONDS, self._begin
+        )
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> bool:
+        self._watch.cancel()
+        return self._cut and not self._task.uncancel() and kind is asyncio.CancelledError
+
+    def _begin(self) -> None:
+        self._watch = asyncio.create_task(self._wait())
+
+    async def _wait(self) -> None:
+        await self._unwanted()
+        self._cut = self._task.cancel()
