@@ -1,5 +1,6 @@
 """A tool or Skill that stops for approval halfway."""
 
+import asyncio
 import itertools
 
 import pytest
@@ -118,6 +119,29 @@ async def test_a_frameworks_yes_covers_the_writes_but_never_one_that_always_asks
         assert bridge.needs_approval({})
         assert (await bridge.run({}, approved=True)).error["code"] == "approval_required"
         assert paths(upstream) == sent
+
+
+@pytest.mark.anyio
+async def test_a_second_run_that_is_cut_off_is_not_forgotten(write_spec, upstream, state_dir):
+    answers, paid = [True, False, True], asyncio.Event()
+    tools = Toolset.load(write_spec(PATHS), approve=lambda approval: answers.pop(0))
+
+    @tools.tool
+    async def settle():
+        await tools.acall("addNote", {"text": "before"})
+        if not (payment := await tools.acall("pay")).ok:
+            return payment
+        paid.set()
+        await asyncio.Future()
+
+    assert (await tools.acall("settle")).error["code"] == "approval_required"
+    second = asyncio.create_task(tools.acall("settle"))
+    await paid.wait()
+    assert (await tools.acall("settle")).error["code"] == "conflict"
+    second.cancel()
+    await asyncio.wait([second])
+    assert (await tools.acall("settle")).error["code"] == "outcome_unknown"
+    assert paths(upstream) == ["/notes", "/pay"]
 
 
 def test_a_credential_in_what_it_returns_is_masked(write_spec, monkeypatch, state_dir):

@@ -2,6 +2,10 @@ import asyncio
 import contextlib
 import json
 import sqlite3
+import subprocess
+import sys
+import threading
+import time
 
 import pytest
 from hypothesis import given
@@ -14,6 +18,7 @@ from support.skills import write_skill
 from support.upstream import Answer
 
 from toolcrib import Toolset
+from toolcrib.calls.local.journal import LEASE_SECONDS
 from toolcrib.skills.arazzo.criteria import compile_criterion
 from toolcrib.skills.arazzo.document import Criterion
 from toolcrib.skills.folder import SkillError
@@ -192,8 +197,6 @@ async def test_each_write_is_asked_for_once_in_a_client(load, upstream, tmp_path
 
 @pytest.mark.anyio
 async def test_a_run_cut_off_in_mid_write_does_not_send_it_again(load, upstream):
-    import threading
-
     arrived, release = threading.Event(), threading.Event()
     tools = load(flow(ADD))
     upstream.respond = lambda request: arrived.set() or release.wait(30)
@@ -205,6 +208,81 @@ async def test_a_run_cut_off_in_mid_write_does_not_send_it_again(load, upstream)
     release.set()
     assert (await tools.acall("pack", {"name": "a"})).error["code"] == "outcome_unknown"
     assert len(upstream.seen) == 1
+
+
+@pytest.mark.anyio
+async def test_a_run_that_ends_while_a_person_is_asked_goes_on_later(load, upstream):
+    asking, answers = asyncio.Event(), [True, None, True]
+
+    async def approve(approval):
+        if (answer := answers.pop(0)) is None:
+            asking.set()
+            await asyncio.Future()
+        return answer
+
+    tools = load(flow(ADD, SEAL), writes="ask", approve=approve)
+    first = asyncio.create_task(tools.acall("pack", {"name": "a"}))
+    await asking.wait()
+    first.cancel()
+    await asyncio.wait([first])
+    assert (await tools.acall("pack", {"name": "a"})).ok
+    assert lines(upstream) == ["POST /boxes", "POST /boxes/b1/seal"]
+
+
+@pytest.mark.anyio
+async def test_a_run_that_stalls_past_its_lease_sends_nothing_that_its_successor_sent(load, upstream):
+    arrived, release = threading.Event(), threading.Event()
+
+    def respond(request):
+        if request.method == "GET" and not arrived.is_set():
+            arrived.set()
+            release.wait(30)
+        return {"id": "b1"}
+
+    tools, upstream.respond = load(flow(ADD, GET, SEAL)), respond
+    state = tools.engine.services.state
+    stalled = asyncio.create_task(tools.acall("pack", {"name": "a"}))
+    await asyncio.to_thread(arrived.wait, 30)
+    second = None
+    while not (second and second.ok):  # a renewal may come between
+        for key in await state.scan("run:"):
+            if key.endswith(":lease"):
+                await state.take(key)
+        second = await tools.acall("pack", {"name": "a"})
+        assert second.ok or "already running" in second.error["message"]
+    release.set()
+    assert "has taken over" in (await stalled).error["message"]
+    assert [line for line in lines(upstream) if "POST" in line] == ["POST /boxes", "POST /boxes/b1/seal"]
+
+
+@pytest.mark.slow
+def test_a_live_run_keeps_its_lease_and_a_killed_one_soon_lets_go(load, upstream, tmp_path):
+    tools = load(flow(ADD, GET, SEAL))
+    arrived, release = threading.Event(), threading.Event()
+    upstream.respond = lambda seen: (
+        seen.method == "GET" and (arrived.set() or release.wait(60)),
+        {"id": "b1"},
+    )[1]
+    script = "import sys, toolcrib; toolcrib.Toolset.load(sys.argv[1], skills=sys.argv[2], writes='allow')"
+    command = [sys.executable, "-c", script + ".call('pack', {'name': 'a'})"]
+    with subprocess.Popen([*command, tmp_path / "api.json", tmp_path / "skills"]) as first:
+        arrived.wait(60)
+        time.sleep(LEASE_SECONDS + 1)
+        meanwhile = tools.call("pack", {"name": "a"})
+        first.kill()
+    release.set()
+    time.sleep(LEASE_SECONDS)
+    assert (meanwhile.error["code"], tools.call("pack", {"name": "a"}).ok) == ("conflict", True)
+    assert [line for line in lines(upstream) if "POST" in line] == ["POST /boxes", "POST /boxes/b1/seal"]
+
+
+def test_a_number_stays_exact_across_a_pause(load, upstream):
+    upstream.script(Answer(b'{"id": 0.1234567890123456789012}'))
+    answers = [True, False, True]
+    seal = SEAL | {"parameters": [BOX[0] | {"value": "b1"}]}
+    tools = load(flow(ADD, seal), writes="ask", approve=lambda approval: answers.pop(0))
+    assert not tools.call("pack", {"name": "a"}).ok
+    assert '{"id":0.1234567890123456789012}' in tools.call("pack", {"name": "a"}).text()
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from toolcrib.catalog.catalog import Catalog
+from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError, ToolcribError
 from toolcrib.model.operation import Operation
+from toolcrib.skills.arazzo.expressions import expressions_in
 from toolcrib.skills.folder import MAIN, read_skill, skill_folders
 from toolcrib.skills.mentions import prose_faults
 from toolcrib.skills.operations import Running, skill_of, skill_operation
@@ -40,6 +42,19 @@ def check_skills(folders: Iterable[str], catalog: Catalog) -> dict[str, list[str
     for found in faults.values():  # one Skill may name another
         found[:] = [fault for fault in found if not any(f"`{name}`:" in fault for name in names)]
     return dict(sorted((faults | {name: [why] for name, why in loaded.refused.items()}).items()))
+
+
+def answer_reads(
+    folders: Iterable[str], catalog: Catalog
+) -> Iterator[tuple[str, str, Endpoint, tuple[str, ...]]]:
+    """What workflows take from answers: the Skill, the file and step, its endpoint, and the way into the body."""
+    for operation in load_skills(folders, catalog).operations:
+        for plan in operation.handler.plan.reached() if isinstance(operation.handler, Running) else []:
+            for move in plan.moves:
+                for used in (*expressions_in(move.outputs), *move.tested):
+                    if used.names[:2] == ("response", "body") and isinstance(move.target, Endpoint):
+                        way = used.names[2:] + used.pointer
+                        yield operation.entry.id, f"{plan.path}, step {move.id}", move.target, way
 
 
 def _faults(operation: Operation, catalog: Catalog) -> Iterator[str]:

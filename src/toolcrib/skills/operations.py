@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from msgspec import Struct
-
 from toolcrib.calls.decoding import Answer
 from toolcrib.calls.local import Stepwise
 from toolcrib.calls.pipeline import Pipeline
@@ -27,13 +25,14 @@ _DECLARES_ARAZZO = re.compile(rb"""(?m)(^|[{,])\s*["']?arazzo["']?\s*:""")
 _INPUTS = "#/components/inputs/"
 
 
-class Reading(Struct, frozen=True):
+class Reading(Stepwise):
     """Calling a prose Skill gives its text."""
 
-    skill: Skill
+    def __init__(self, skill: Skill) -> None:
+        self.skill = skill
 
-    async def __call__(self, call: Call, caller: Caller) -> Json:
-        return {"instructions": self.skill.instructions}
+    async def run(self, pipeline: Pipeline, call: Call, caller: Caller) -> Answer:
+        return Answer({"instructions": self.skill.instructions})
 
 
 class Running(Stepwise):
@@ -42,8 +41,7 @@ class Running(Stepwise):
         self.plan = plan
 
     async def run(self, pipeline: Pipeline, call: Call, caller: Caller) -> Answer:
-        run = Run(self.plan, pipeline, call, caller)
-        return Answer(await run.outputs(), mocked=run.mocked)
+        return await Run(self.plan, pipeline, call, caller).answer()
 
 
 def skill_of(operation: Operation) -> Skill:

@@ -1,7 +1,6 @@
 """Tools written by hand: how they join a catalog, and as whom they chain further calls."""
 
 import contextlib
-import contextvars
 import importlib.util
 import os
 import sys
@@ -10,28 +9,23 @@ import zlib
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from msgspec import structs
 
-from toolcrib.calls.reruns import attempting
+from toolcrib.calls.local import attempting
 from toolcrib.model.approval import Approval, Unanswered
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.errors import ConfigError
 from toolcrib.model.selectors import any_selects
-from toolcrib.sources.functions import Function, function_operation, running
+from toolcrib.toolset.context import importing
+from toolcrib.toolset.context import serving as serving
 
 if TYPE_CHECKING:
     from toolcrib.toolset.engine import Engine
 
 API = "_tools"
-F = TypeVar("F", bound=Function)
-
-importing: contextvars.ContextVar["Engine | None"] = contextvars.ContextVar("importing", default=None)
-"""While a module of the toolset file runs: the engine that it is run for."""
-
-serving: contextvars.ContextVar["Engine | None"] = contextvars.ContextVar("serving", default=None)
-"""During a hosted call: its caller's view, which also bounds what a hand-written tool does for them."""
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class ToolDecorator:
@@ -56,6 +50,8 @@ class ToolDecorator:
         def add(function: F) -> F:
             if not callable(function):
                 raise ConfigError(f"A tool is a function, not {function!r}. To name one, pass name=.")
+            from toolcrib.sources.functions import function_operation
+
             added = function_operation(function, name=name, writes=writes, tags=tags)
             for engine in {self._engine, importing.get() or self._engine}:
                 mounted = engine.catalog.specs.get(API)
@@ -116,13 +112,13 @@ def _find(name: str) -> ModuleSpec | None:
 
 
 def chained(engine: "Engine", own: Caller, *, covered: bool = False) -> Caller:
-    """Who a call from Python is made as: inside a hand-written tool, whoever called that tool.
+    """Inside a hand-written tool, a call is made as whoever called that tool.
 
     The tool's approval has `covered` the calls in its own code, but not those of a model that it runs.
     """
-    if (inside := running.get()) is None:
-        return own
-    call, caller = inside
+    attempt = attempting.get()
+    assert attempt
+    call, caller = attempt.call, attempt.caller
     approver = caller.approver or own.approver
     if covered and call.endpoint.writes and call.endpoint.needs_approval:
         approver = covering(engine, approver)
@@ -134,7 +130,7 @@ def covering(engine: "Engine", otherwise: Approver | None) -> Approver:
     attempt = attempting.get()
 
     async def approver(approval: Approval) -> bool:
-        if not (attempt and attempt.unreached) and not _always_asks(engine, approval):
+        if not (attempt and attempt.journal.unreached) and not _always_asks(engine, approval):
             return True
         if otherwise is None:
             raise Unanswered("The approval of the tool does not cover it.")

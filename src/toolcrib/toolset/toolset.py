@@ -4,8 +4,9 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from importlib import import_module
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from toolcrib.calls.local import attempting
 from toolcrib.model.approval import Approval
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.envelope import Envelope
@@ -15,10 +16,13 @@ from toolcrib.model.settings import Mode
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.definition import GET_OPERATION, LIST_OPERATIONS
 from toolcrib.toolset.blocking import run_blocking
+from toolcrib.toolset.context import importing, serving
 from toolcrib.toolset.engine import Engine
-from toolcrib.toolset.handwritten import ToolDecorator, chained, importing, serving
 from toolcrib.toolset.notices import report_problems
 from toolcrib.toolset.options import Spec, build_settings
+
+if TYPE_CHECKING:
+    from toolcrib.toolset.handwritten import ToolDecorator
 
 Approve: TypeAlias = Callable[[Approval], bool | Awaitable[bool]]
 Arguments: TypeAlias = Mapping[str, Json] | None
@@ -29,7 +33,6 @@ class Toolset:
 
     def __init__(self, engine: Engine, approve: Approve | None = None) -> None:
         self._engine = engine
-        self.tool = ToolDecorator(engine)
         self._approver = _as_approver(approve) if approve else None
         self._exported: set[tuple[str, bool]] = set()
 
@@ -39,13 +42,28 @@ class Toolset:
         return view if view and view.services is self._engine.services else self._engine
 
     @property
+    def tool(self) -> "ToolDecorator":
+        """`@tools.tool` makes a function one more tool."""
+        from toolcrib.toolset.handwritten import ToolDecorator
+
+        return ToolDecorator(self._engine)
+
+    @property
     def model_caller(self) -> Caller:
         """Who a model's calls are made as. Their results keep to the budget."""
-        return chained(self.engine, Caller(budget=self.engine.settings.budget, approver=self._approver))
+        return self._caller(self.engine.settings.budget)
 
     @property
     def _program(self) -> Caller:
-        return chained(self.engine, Caller(approver=self._approver), covered=True)
+        return self._caller(None)
+
+    def _caller(self, budget: int | None) -> Caller:
+        own = Caller(budget=budget, approver=self._approver)
+        if not attempting.get():
+            return own
+        from toolcrib.toolset.handwritten import chained
+
+        return chained(self.engine, own, covered=budget is None)
 
     @classmethod
     def load(

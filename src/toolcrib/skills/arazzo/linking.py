@@ -94,10 +94,9 @@ class Linker:
         )
         if any(reaction.action.type == "retry" for reaction in move.on_success):
             raise SkillError("only a failure can be retried.")
-        tests = move.tests + [test for each in move.on_success + move.on_failure for test in each.tests]
         body = [payload.template, [value for _, value in payload.replacements]] if payload else []
         _check_uses(plan, expressions_in([list(parameters.values()), body, step.outputs]))
-        _check_uses(plan, (used for test in tests for used in test.uses))
+        _check_uses(plan, move.tested)
         return move
 
     def _reactions(self, plan: Plan, own: tuple[Action, ...], shared: tuple[Action, ...]) -> list[Reaction]:

@@ -1,6 +1,5 @@
 """A workflow once every name in it is known to be good."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.skills.arazzo.criteria import Test
 from toolcrib.skills.arazzo.document import Action, Document, Workflow
+from toolcrib.skills.arazzo.expressions import Expression
 from toolcrib.skills.arazzo.payload import Payload
 
 
@@ -30,6 +30,12 @@ class Move(Struct, frozen=True):
     on_failure: list[Reaction]
     outputs: JsonObject
 
+    @property
+    def tested(self) -> list[Expression]:
+        """By its own criteria and those of its actions."""
+        tests = self.tests + [test for each in self.on_success + self.on_failure for test in each.tests]
+        return [used for test in tests for used in test.uses]
+
 
 class Plan(Struct, eq=False):
     path: Path
@@ -42,18 +48,15 @@ class Plan(Struct, eq=False):
     def id(self) -> str:
         return self.workflow.workflow_id
 
-    def calls(self, seen: "set[Plan] | None" = None) -> Iterator[tuple[str, Endpoint]]:
-        """Each step that a run may send, here or in a workflow that this one leads to."""
-        seen = set() if seen is None else seen
-        if self in seen:
-            return
-        seen.add(self)
-        reached = list(self.needs)
-        for move in self.moves:
-            if isinstance(move.target, Plan):
-                reached.append(move.target)
-            else:
-                yield move.id, move.target
-            reached += [each.plan for each in move.on_success + move.on_failure if each.plan]
-        for plan in reached:
-            yield from plan.calls(seen)
+    def reached(self) -> "list[Plan]":
+        """This workflow, and each that it may lead to."""
+        for plan in (found := [self]):
+            nested = [move.target for move in plan.moves if isinstance(move.target, Plan)]
+            jumps = [each.plan for move in plan.moves for each in move.on_success + move.on_failure]
+            found += [new for new in dict.fromkeys(plan.needs + nested + jumps) if new and new not in found]
+        return found
+
+    def calls(self) -> list[tuple[str, Endpoint]]:
+        """Each step that a run may send."""
+        moves = (move for plan in self.reached() for move in plan.moves)
+        return [(move.id, move.target) for move in moves if isinstance(move.target, Endpoint)]

@@ -1,0 +1,13 @@
+"""Which engine a `Toolset` stands for, where that is not the one that it was made with."""
+
+import contextvars
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from toolcrib.toolset.engine import Engine
+
+importing: contextvars.ContextVar["Engine | None"] = contextvars.ContextVar("importing", default=None)
+"""While a module of the toolset file runs: the engine that it is run for."""
+
+serving: contextvars.ContextVar["Engine | None"] = contextvars.ContextVar("serving", default=None)
+"""During a hosted call: its caller's view, which also bounds what a hand-written tool does for them."""
