@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from toolcrib.cli.options import OUTPUT, json_option, open_engine, toolset_options
+from toolcrib.cli.options import OUTPUT, json_option, open_engine, pause_collector, toolset_options
 from toolcrib.cli.output import note, plain, print_json
 from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import Settings
@@ -57,8 +57,11 @@ async def _run(engine: "Engine") -> "Report":
     from rich.progress import MofNCompleteColumn, Progress
 
     from toolcrib.quality.check import RoundTrip
+    from toolcrib.server.loop import settle
 
+    pause_collector()
     trip, console = RoundTrip(engine), Console(stderr=True)
+    settle()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     try:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:

@@ -1,5 +1,6 @@
 """What a path says about the things behind it."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
@@ -16,10 +17,8 @@ class Layout:
     """An operation's path as segments. `/orders/{id}` is an item of the collection `/orders`."""
 
     def __init__(self, endpoint: Endpoint) -> None:
-        entry = endpoint.entry
-        self._routes = Routes([Route(entry.method, entry.path, endpoint.number)])
-        self._whole = Pattern(split_suffix(entry.path)[0])
-        self.segments = segments_of(split_suffix(entry.path)[0]) or [""]
+        self._template = split_suffix(endpoint.entry.path)[0]
+        self.segments = segments_of(self._template) or [""]
         for extension in _EXTENSIONS:
             self.segments[-1] = self.segments[-1].removesuffix(extension)
         self.placeholders: list[list[str]] = [PLACEHOLDER.findall(segment) for segment in self.segments]
@@ -43,7 +42,11 @@ class Layout:
         segments = segments_of(path)
         matches = self._routes.matches(segments) or self._routes.matches(segments, spanning=True)
         # Some values are paths themselves, such as the scope that an Azure path begins with.
-        return matches[0].values if matches else self._whole.values_in(path)
+        return matches[0].values if matches else Pattern(self._template).values_in(path)
+
+    @functools.cached_property
+    def _routes(self) -> Routes:
+        return Routes([Route("", self._template, 0)])
 
     def address(self, values: Mapping[str, str]) -> tuple[str, ...]:
         """The API's name and the segments, filled in and decoded, so that a thing has one address."""

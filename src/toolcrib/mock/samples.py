@@ -12,7 +12,8 @@ from toolcrib.model.operation import Content
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.example.maker import Maker
 from toolcrib.tools.schema import Node
-from toolcrib.tools.schema.checking import BOUNDS, CONDITIONS, Checker
+from toolcrib.tools.schema.checking import CONDITIONS, Checker
+from toolcrib.tools.schema.limits import BOUNDS
 
 FIRST_NEW_ID = 900_000_000
 

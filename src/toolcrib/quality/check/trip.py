@@ -118,6 +118,11 @@ class RoundTrip:
         return "It needs a person's approval" * endpoint.needs_approval
 
     async def _try(self, case: _Case) -> None:
+        await self._send_all(case)
+        # What the pipeline and the mock have worked out for it takes far more memory than the operation.
+        case.endpoint = case.endpoint.with_operation(case.endpoint.operation)
+
+    async def _send_all(self, case: _Case) -> None:
         endpoint, result = case.endpoint, case.result
         if cause := self._held_back(endpoint):
             result.cause = cause

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from toolcrib.model.verbs import READING, split_words, verb_forms
+from toolcrib.model.verbs import READING, rough_stem, split_words, verb_forms
 from toolcrib.tools.prose import plain
 from toolcrib.tools.words.english import as_verb
 
@@ -66,12 +66,12 @@ def words_of(text: str) -> list[str]:
 
 
 def name_words(name: str) -> set[str]:
-    return {stem(word) for word in split_words(name)}
+    return {stem for part in re.split("[/.]", name) for stem in _stems(part)}
 
 
-def stem(word: str) -> str:
-    """Enough for `boxes` to meet `box`, and `creates` to meet `create`."""
-    return word[:-3] + "y" if word.endswith("ies") else word.removesuffix("s").removesuffix("e")
+@functools.lru_cache(maxsize=1 << 14)
+def _stems(name: str) -> list[str]:
+    return [rough_stem(word) for word in split_words(name)]
 
 
 def is_latin(text: str) -> bool:

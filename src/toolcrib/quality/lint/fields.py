@@ -4,7 +4,6 @@ Tools see schemas merged. Lint must name the line, so it walks them as they are 
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
 from msgspec import Struct
 
@@ -26,8 +25,8 @@ class Field(Struct, eq=False):
     required: bool
     examples: tuple[Json, ...]
     place: Place
-    level: Literal["top", "nested"]
-    endpoints: list[Endpoint]  # all that take it at the top level; the first that nests it
+    is_top: bool  # some operation takes it at the top level
+    endpoints: list[Endpoint] = []  # all that take it at the top level; the first that nests it
 
     @property
     def label(self) -> str:
@@ -68,10 +67,7 @@ class _Walk:
             if not self._known(p.place, p.name, 0):
                 node = node_of(p.schema, self.resolve)
                 description = p.description or node.schema.get("description", "")
-                field = Field(
-                    p.name, p.location, node, description, p.required, p.examples, p.place, "top", []
-                )
-                self._add(field)
+                self._add(Field(p.name, p.location, node, description, p.required, p.examples, p.place, True))
 
     def schema(self, schema: Schema | bool, place: Place, whole: Node | None, depth: int) -> None:
         """`whole` is the merged object of which `schema` is a part."""
@@ -105,15 +101,13 @@ class _Walk:
         if node.belongs_in("request"):
             required = name in whole.schema.get("required", ())
             description = node.schema.get("description", "")
-            self._add(
-                Field(name, "body", node, description, required, (), place, "nested" if depth else "top", [])
-            )
+            self._add(Field(name, "body", node, description, required, (), place, not depth))
             self.schema(schema, place, None, depth + 1)
 
     def _known(self, place: Place, name: str, depth: int) -> bool:
         field = self.found.get((self.endpoint.api_name, place, name))
         if field and not depth:
-            field.level = "top"
+            field.is_top = True
             if field.endpoints[-1] is not self.endpoint:
                 field.endpoints.append(self.endpoint)
         return field is not None

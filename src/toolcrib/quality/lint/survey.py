@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable
 from itertools import groupby
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
@@ -14,6 +15,8 @@ from toolcrib.quality.lint.english import is_english
 from toolcrib.quality.lint.fields import Field, input_fields
 from toolcrib.quality.lint.findings import Severity
 from toolcrib.tools.names import tool_names
+
+T = TypeVar("T")
 
 
 class Prose(Struct, frozen=True):
@@ -36,6 +39,13 @@ class Survey:
         self.catalog = catalog
         self.endpoints = [e for e in catalog.endpoints() if e.api_name in catalog.api_names]
         self.prose = [_prose(endpoint) for endpoint in self.endpoints]
+        self._derived: dict[object, Any] = {}
+
+    def derive(self, build: Callable[["Survey"], T]) -> T:
+        """`build(self)`, worked out once for all the rules that need it."""
+        if build not in self._derived:
+            self._derived[build] = build(self)
+        return cast(T, self._derived[build])
 
     @functools.cached_property
     def openapi_endpoints(self) -> list[Endpoint]:

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import PLACEHOLDER
-from toolcrib.model.verbs import split_words
-from toolcrib.quality.lint.english import stem, words_of
+from toolcrib.model.verbs import rough_stem, split_words
+from toolcrib.quality.lint.english import words_of
 from toolcrib.quality.lint.survey import Flaw, Prose, Survey, flaw
 
 _IGNORED = frozenset(
     {"a", "an", "the", "this", "your", "of", "for", "specific", "specified", "given", "existing"}
 )
 _SAME_VERBS = {
-    stem(verb): same
+    rough_stem(verb): same
     for same, verbs in {
         "get": "fetch retrieve return read show",
-        "delet": "remove",
-        "updat": "edit modify",
+        rough_stem("delete"): "remove",
+        rough_stem("update"): "edit modify",
     }.items()
     for verb in verbs.split()
 }
@@ -27,7 +27,7 @@ _COMPARED = 20  # unlike descriptions under one summary; it keeps the work linea
 
 
 def near_duplicate(survey: Survey) -> Iterator[Flaw]:
-    for first, *others in _twins(survey):
+    for first, *others in survey.derive(_twins):
         for prose in others:
             count = f" and {len(others) - 1} more" * (len(others) > 1)
             message = f"It reads like {_named(first.endpoint, prose.endpoint)}{count}."
@@ -43,7 +43,7 @@ def search_confusion(survey: Survey) -> Iterator[Flaw]:
     catalog = survey.catalog
     current = [prose for prose in survey.prose if prose.summary and not prose.endpoint.entry.deprecated]
     by_number = {(prose.endpoint.api_name, prose.endpoint.number): prose for prose in current}
-    twins = {prose.endpoint for group in _twins(survey) for prose in group}
+    twins = {prose.endpoint for group in survey.derive(_twins) for prose in group}
 
     @functools.cache
     def first_hit(query: str) -> Prose | None:
@@ -85,7 +85,7 @@ def _hides_a_difference(prose: Prose, rival: Prose) -> bool:
     )
 
 
-def _twins(survey: Survey) -> Iterator[list[Prose]]:
+def _twins(survey: Survey) -> list[list[Prose]]:
     """Groups that read alike. A deprecated twin is marked as such, which sets it apart."""
     by_opening: dict[tuple[object, ...], list[tuple[set[str], list[Prose]]]] = defaultdict(list)
     for prose in sorted(survey.prose, key=lambda p: (p.endpoint.api_name, p.endpoint.entry.key)):
@@ -100,7 +100,7 @@ def _twins(survey: Survey) -> Iterator[list[Prose]]:
                 break
         else:
             groups.append((words, [prose]))
-    return (group for groups in by_opening.values() for _, group in groups if len(group) > 1)
+    return [group for groups in by_opening.values() for _, group in groups if len(group) > 1]
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -108,7 +108,7 @@ def _gist(text: str) -> tuple[str, ...]:
     """Only the first word loses its ending: "get users" is not "get a user"."""
     words = [word for word in words_of(text) if word not in _IGNORED]
     if words:
-        words[0] = _SAME_VERBS.get(stem(words[0]), stem(words[0]))
+        words[0] = _SAME_VERBS.get(rough_stem(words[0]), rough_stem(words[0]))
     return tuple(words)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from toolcrib.model.verbs import split_words
+from toolcrib.model.verbs import rough_stem, split_words
 from toolcrib.quality.lint.english import (
     DESTROYS,
     READS,
@@ -11,7 +11,6 @@ from toolcrib.quality.lint.english import (
     has_object,
     is_latin,
     name_words,
-    stem,
     verb_of,
     word_set,
     words_of,
@@ -145,7 +144,7 @@ def _is_thin(prose: Prose) -> bool:
     if len(words) > 16 or not is_latin(prose.text):
         return False
     entry = prose.endpoint.entry
-    said = {stem(word) for word in words if word not in SMALL_WORDS}
+    said = {rough_stem(word) for word in words if word not in SMALL_WORDS}
     name = "" if " " in entry.id else entry.id  # some generators copy the summary into the id
     return said <= _EMPTY_WORDS | name_words(f"{name} {entry.path}") or len(set(words)) < 2
 

@@ -38,7 +38,7 @@ def illegal(survey: Survey) -> Iterator[Flaw]:
     for endpoint in survey.openapi_endpoints:
         given = endpoint.entry.id
         if given and not TOOL_NAME.fullmatch(given):
-            strays = dict.fromkeys(repr(letter) for letter in given if not TOOL_NAME.fullmatch(letter))
+            strays = [repr(letter) for letter in dict.fromkeys(TOOL_NAME.sub("", given))]
             fault = f"holds {', '.join(strays)}" if strays else f"is over {MAX_LENGTH} characters long"
             message = f"`{given}` {fault}, so it cannot be a tool's name."
             yield flaw(

@@ -10,25 +10,16 @@ from toolcrib.tools.inspection.outline import innermost
 from toolcrib.tools.schema import Node
 
 _QUANTITIES = {
-    **dict.fromkeys(
-        [
-            "time",
-            "timeout",
-            "duration",
-            "ttl",
-            "delay",
-            "interval",
-            "lifetime",
-            "expiry",
-            "expiration",
-            "retention",
-        ],
-        "seconds or milliseconds",
-    ),
-    **dict.fromkeys(["timestamp", "date", "at"], "seconds or milliseconds since 1970"),
-    **dict.fromkeys(["amount", "price", "cost", "fee"], "cents or whole units of the currency"),
-    **dict.fromkeys(["distance", "radius", "altitude"], "metres or miles"),
-    **dict.fromkeys(["memory", "filesize"], "bytes or megabytes"),
+    word: units
+    for units, words in {
+        "seconds or milliseconds": "time timeout duration ttl delay interval lifetime expiry expiration"
+        " retention",
+        "seconds or milliseconds since 1970": "timestamp date at",
+        "cents or whole units of the currency": "amount price cost fee",
+        "metres or miles": "distance radius altitude",
+        "bytes or megabytes": "memory filesize",
+    }.items()
+    for word in words.split()
 }
 _UNIT = re.compile(
     r"""(?<![a-z])(?: (?:milli|micro|nano)?sec(?:ond)?s? | millis | [mnu]s | mins | minutes? | hours?
@@ -72,26 +63,15 @@ _NO_LITERALS = frozenset({"empty", "null", "blank", "omitted", "true", "false", 
 def undescribed(survey: Survey) -> Iterator[Flaw]:
     for field in survey.fields:
         if field.location != "body" and not _is_explained(field):
-            yield flaw(
-                field,
-                f"{field.label} has no description.",
-                "Say what it does and where its value comes from.",
-            )
+            fix = "Say what it does and where its value comes from."
+            yield flaw(field, f"{field.label} has no description.", fix)
 
 
 def undescribed_in_body(survey: Survey) -> Iterator[Flaw]:
     for field in survey.fields:
-        if (
-            field.location == "body"
-            and field.level == "top"
-            and not _is_explained(field)
-            and not _is_wrapper(field)
-        ):
-            yield flaw(
-                field,
-                f"{field.label} has no description.",
-                "Say what it holds and what leaving it out means.",
-            )
+        if field.location == "body" and field.is_top and not (_is_explained(field) or _is_wrapper(field)):
+            fix = "Say what it holds and what leaving it out means."
+            yield flaw(field, f"{field.label} has no description.", fix)
 
 
 def without_unit(survey: Survey) -> Iterator[Flaw]:

@@ -22,6 +22,7 @@ _SAYS_OPTIONAL = re.compile(
     | \bif\ (?:omitted|left\ out|not\ (?:provided|specified|given|supplied))\s*,""",
     re.IGNORECASE | re.VERBOSE,
 )
+_CREATING = frozenset({"create", "creates", "add", "adds"})
 
 
 def missing(survey: Survey) -> Iterator[Flaw]:
@@ -56,18 +57,9 @@ def contradicted(survey: Survey) -> Iterator[Flaw]:
 def unlisted(survey: Survey) -> Iterator[Flaw]:
     for prose in survey.prose:
         endpoint = prose.endpoint
-        creates = split_words(prose.summary or endpoint.entry.id)[:1] in (
-            ["create"],
-            ["creates"],
-            ["add"],
-            ["adds"],
-        )
+        creates = not _CREATING.isdisjoint(split_words(prose.summary or endpoint.entry.id)[:1])
         node = endpoint.derive(body_node) if creates and endpoint.method == "POST" else None
         if node and not node.union and not node.schema.get("required") and node.fields("request"):
             message = "It creates something, yet none of its body fields is required."
-            yield flaw(
-                endpoint,
-                message,
-                "List under `required` the fields that the server insists on.",
-                at="/requestBody",
-            )
+            fix = "List under `required` the fields that the server insists on."
+            yield flaw(endpoint, message, fix, at="/requestBody")
