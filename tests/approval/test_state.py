@@ -32,18 +32,16 @@ async def test_connections_that_race_never_both_win(tmp_path):
     assert sorted(await asyncio.gather(*(state.count("n", 60) for state in states))) == [1, 2, 3, 4, 5, 6]
 
 
-async def test_the_scratch_is_bounded_and_large_values_go_first(tmp_path):
+async def test_the_scratch_is_bounded_and_old_values_go_first(tmp_path):
     state = EmbeddedState(tmp_path, max_bytes=500_000).scratch
-    await state.put("cursor", b"yes", 60)
     for number in range(30):
-        await state.put(f"result:{number}", bytes(100_000), 60)
-    assert await state.get("cursor") == b"yes"
+        await state.put(f"result:{number}", bytes(100_000 + number), 60)
     assert set(await state.scan("result:")) == {f"result:{number}" for number in range(26, 30)}
     await state.aclose()
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 600_000
     with pytest.raises(CallError, match="no room"):
         await state.put("huge", bytes(600_000), 60)
-    assert len(await state.scan("")) == 5
+    assert len(await state.scan("")) == 4
 
 
 async def test_a_full_store_refuses_more_and_loses_nothing(tmp_path):

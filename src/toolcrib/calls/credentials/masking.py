@@ -48,7 +48,7 @@ class Masker:
         with self._lock:
             has_new = any(secret not in self._secrets for secret in wanted)
             for secret in wanted:  # to the end, so that what is in use outlasts replaced tokens
-                self._secrets[secret] = self._secrets.pop(secret, None) or tuple(_forms(secret))
+                self._secrets[secret] = self._secrets.pop(secret, ()) or tuple(_forms(secret))
             if has_new:
                 self._secrets = dict(list(self._secrets.items())[-_REMEMBERED:])
                 forms = (form for forms in self._secrets.values() for form in forms)

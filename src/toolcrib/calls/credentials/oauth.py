@@ -99,7 +99,7 @@ def check_provider(name: str, api: Api, settings: ApiSettings, client: Client) -
 
 
 def metadata_urls(issuer: str) -> list[str]:
-    """OpenID's name follows an issuer's path. RFC 8414's goes before it, though some providers put it after."""
+    """OpenID's name follows an issuer's path. RFC 8414's goes before it, though some put it after."""
     issuer, other = issuer.rstrip("/"), "/.well-known/oauth-authorization-server"
     path = urlsplit(issuer).path
     home = issuer.removesuffix(path)

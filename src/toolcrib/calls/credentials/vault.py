@@ -95,7 +95,7 @@ def spec_origin(settings: ApiSettings) -> str:
 def login_drawer(name: str, settings: ApiSettings, api: Api | None) -> Drawer[Login]:
     """By name and origin, so that another project's API of the same name never gets this one's key.
 
-    A site may keep the descriptions of others, so there the whole URL counts. `api` is None before it is read.
+    A site may keep the descriptions of others, so there the whole URL counts. `api` is None until read.
     """
     servers = [origin for origin in map(origin_of, api.servers if api else ()) if origin]
     if not settings.base_url and (home := spec_origin(settings)):

@@ -33,12 +33,6 @@ CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON item
     BEGIN UPDATE total SET bytes = bytes - length(old.value) - {_ROW_BYTES}; END;
 COMMIT;
 """
-# Stored results make room, and small cursors outlast them.
-_DROP_THE_LARGEST_OF_THE_OLDEST = """
-DELETE FROM item WHERE rowid = (
-    SELECT id FROM (SELECT rowid AS id, length(value) AS size FROM item ORDER BY rowid LIMIT 256)
-    ORDER BY size DESC, id LIMIT 1)
-"""
 
 
 class EmbeddedState:
@@ -121,7 +115,7 @@ class EmbeddedState:
                     f"toolcrib's state file {self._path} has no room for {len(value):,} more bytes.",
                     "Tell the user. Room is made as waiting requests are decided or expire.",
                 )
-            db.execute(_DROP_THE_LARGEST_OF_THE_OLDEST)
+            db.execute("DELETE FROM item WHERE rowid = (SELECT min(rowid) FROM item)")
         db.execute("INSERT INTO item VALUES (?, ?, ?)", (key, expires, value))
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
