@@ -174,3 +174,4 @@ def pause_collector() -> None:
     """For a command that keeps nearly all it builds to the end, where collecting would only cost time."""
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().call_on_close(gc.freeze)  # or the exit would walk it all

@@ -27,8 +27,8 @@ from toolcrib.toolset.file import API_NAME
 from toolcrib.toolset.following import follow
 
 _ROUTE = re.compile(rf"({re.escape(METADATA)})?/mcp(?:/({API_NAME.pattern}))?/?")
-# Open requests, such as slow uploads, for each call allowed. Between the two bounds, a refusal is a tool result
-# that a model can read.
+# Open requests, such as slow uploads, for each call allowed. Between the two bounds, a refusal is a
+# tool result that a model can read.
 _REQUESTS_A_CALL = 4
 
 log = logging.getLogger("toolcrib")

@@ -19,8 +19,8 @@ from toolcrib.server.handlers import Context, McpFront
 from toolcrib.server.http.callers import Visit, secret_header
 from toolcrib.server.http.load import Load
 from toolcrib.server.telemetry import Telemetry
+from toolcrib.toolset.context import serving
 from toolcrib.toolset.engine import Engine
-from toolcrib.toolset.handwritten import serving
 
 VISIT = "toolcrib.visit"  # in the ASGI scope
 
