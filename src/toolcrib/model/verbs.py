@@ -30,7 +30,7 @@ _MAYBE_CHANGING = frozenset(
     join follow post pay exchange refresh import deploy apply""".split()
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
-_ENDING = re.compile(r"(?<=.)(?:ies|ie|y|s?es|se|s+|e)$")
+_ENDING = re.compile(r"(?<=.)(?:ies|ie|ys?|s?es|se|s+|e)$")
 _OBJECT_MARKS = frozenset({"a", "an", "the", "all", "this", "your", "one"})
 
 
