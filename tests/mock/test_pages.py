@@ -52,3 +52,20 @@ def test_items_without_a_schema_are_like_their_example(write_spec):
     items = [item for page in tools.pages("list") for item in page.data]
     assert len({item["id"] for item in items}) == LIST_LENGTH
     assert {item["kind"] for item in items} == {"note"}
+
+
+def test_a_connection_in_a_result_union_pages_to_its_end(tmp_path):
+    (tmp_path / "rows.graphql").write_text(
+        """
+        type Query { rows(first: Int, after: String): RowsOrError }
+        union RowsOrError = Rows | AuthError
+        type Rows { nodes: [Row], pageInfo: PageInfo }
+        type PageInfo { hasNextPage: Boolean, endCursor: String }
+        type Row { id: ID }
+        type AuthError { message: String }
+        """,
+        "utf-8",
+    )
+    with Toolset.load(tmp_path / "rows.graphql", mock=True) as tools:
+        pages = list(tools.pages("rows", {"first": 5}))
+    assert [len(page.data["nodes"]) for page in pages] == [5, 5, 2]

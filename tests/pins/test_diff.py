@@ -292,6 +292,24 @@ def test_the_skills_that_a_change_breaks_are_named(run, diff):
     assert run(*words).stdout.endswith("Broken Skills: flow, look.\n")
 
 
+def test_a_skill_that_reads_a_lost_field_is_named(run, diff):
+    reads = {
+        "sku": "#/data/0/lines/0/sku",
+        "note": "#/data/0/note",
+        "cursor": "#/next_cursor",
+        "all": "#/data",
+    }
+    for name, pointer in reads.items():
+        step = {"stepId": "one", "operationId": "listOrders", "outputs": {"it": f"$response.body{pointer}"}}
+        write_skill(Path(), name, workflows=[{"workflowId": name, "steps": [step]}])
+    diff({f"{SCHEMAS}|Line": record(code=TEXT), f"{SCHEMAS}|Order|properties|note": WHOLE})
+    report = json.loads(run("diff", "api=old.json", "new.json", "--skills", "skills", "--json").stdout)
+    assert {name: fault.partition("step one: ")[2] for name, (fault,) in report["broken_skills"].items()} == {
+        "note": "answer.data[].note is now number (was string).",
+        "sku": "answer.data[].lines[].sku was removed.",
+    }
+
+
 def test_the_report_reads_well_and_fail_on_sets_the_bar(run, diff):
     diff(
         {

@@ -17,7 +17,7 @@ from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply, Request
 from toolcrib.model.types import Json, JsonObject
-from toolcrib.sources.graphql.conventions import is_complaint, is_error, list_of
+from toolcrib.sources.graphql.conventions import is_complaint, is_error, list_of, success_of
 from toolcrib.sources.graphql.executable import RULES, build_schema
 from toolcrib.sources.graphql.operations import GraphqlOperation
 from toolcrib.sources.graphql.schemas import scalar_schema
@@ -134,7 +134,6 @@ class _Maker:
         if self._made > MAX_VALUES:
             raise graphql.GraphQLError(f"The answer is over the mock's limit of {MAX_VALUES:,} values.")
         types, field = self._types, self._types[info.parent_type.name].fields[info.field_name]
-        returned = types.of(field)
         if field.name in thing.known:
             return thing.known[field.name]
         if thing.given.get(field.name) is not None and self._fits(thing.given[field.name], field):
@@ -142,8 +141,8 @@ class _Maker:
         if field.is_list and is_complaint(field):
             return []
         seed = f"{thing.seed} {field.name}"
-        if not field.is_list and list_of(types, returned):
-            return self._connection(returned, seed, arguments)
+        if not field.is_list and list_of(types, success := success_of(types, field)):
+            return self._connection(success, seed, arguments)
         # What was asked for or sent shows in the answer, also inside a payload.
         inner = [value for value in arguments.values() if isinstance(value, dict)]
         given = {name: value for source in (*inner, arguments) for name, value in source.items()}

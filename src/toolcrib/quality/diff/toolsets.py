@@ -2,6 +2,7 @@
 
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.errors import ConfigError
+from toolcrib.quality.diff.answers import lies_on
 from toolcrib.quality.diff.changes import LEVELS, Change, Report
 from toolcrib.quality.diff.operations import compare_api
 
@@ -27,11 +28,11 @@ def compare(old: Version, new: Version) -> Report:
     if new.misfit:
         changes.insert(0, Change("breaking", "settings", "", "", "", "", f"would not load: {new.misfit}"))
     changes.sort(key=lambda change: LEVELS.index(change.level))
-    return Report(changes, _broken_skills(old, new) if moved and new.settings.skills else {})
+    return Report(changes, _broken_skills(old, new, changes) if moved and new.settings.skills else {})
 
 
-def _broken_skills(old: Catalog, new: Catalog) -> dict[str, list[str]]:
-    from toolcrib.skills.loading import check_skills
+def _broken_skills(old: Catalog, new: Catalog, changes: list[Change]) -> dict[str, list[str]]:
+    from toolcrib.skills.loading import answer_reads, check_skills
 
     before, after = (check_skills(catalog.settings.skills, catalog) for catalog in (old, new))
     # A suggestion may differ between the versions where the fault does not.
@@ -39,7 +40,14 @@ def _broken_skills(old: Catalog, new: Catalog) -> dict[str, list[str]]:
     news = {
         name: [f for f in faults if _cause(f) not in known.get(name, ())] for name, faults in after.items()
     }
-    return {name: faults for name, faults in news.items() if faults}
+    losses = [c for c in changes if c.level == "breaking" and c.kind in ("answer_removed", "answer_type")]
+    for name, where, endpoint, way in answer_reads(new.settings.skills, new):
+        news[name] += [
+            f"{where}: {loss.at} {loss.message}."
+            for loss in losses
+            if (loss.api, loss.operation) == (endpoint.api_name, endpoint.entry.key) and lies_on(loss.at, way)
+        ]
+    return {name: list(dict.fromkeys(faults)) for name, faults in news.items() if faults}
 
 
 def _cause(fault: str) -> str:
