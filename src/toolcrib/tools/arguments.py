@@ -13,13 +13,12 @@ from toolcrib.model.operation import LOCATIONS, Location, Parameter
 from toolcrib.model.types import Schema
 from toolcrib.tools.body import Shape, body_node, takes_files
 from toolcrib.tools.names import ARGUMENT_NAME, argument_names
-from toolcrib.tools.prose import first_sentence, gist, joined, listing
+from toolcrib.tools.prose import joined, listing
 from toolcrib.tools.schema import Node, Resolve, node_of
 from toolcrib.tools.schema.simplifying import Simplifier
+from toolcrib.tools.terse import about_argument
 
 MAX_FLATTENED = 12  # arguments made from one nested field
-
-_OBVIOUS = gist("unique identifier id name number to in that")
 
 
 class Argument(Struct, frozen=True):
@@ -52,17 +51,17 @@ class Input(Struct, frozen=True):
     def prose(self) -> str:
         return self.description or str(self.node.schema.get("description", ""))
 
-    def schema(self, simplifier: Simplifier, known: str = "") -> Schema:
-        """`known` is what the model has been told already."""
-        node, description, detail = self.node, self.prose, simplifier.detail
+    def schema(self, simplifier: Simplifier, known: frozenset[str] = frozenset()) -> Schema:
+        """`known` are the words that the model has been told already."""
+        description, detail, quiet = self.prose, simplifier.detail, False
         if detail.terse and description:
-            description = first_sentence(description)
-            news = gist(description) - _OBVIOUS - gist(known) - gist(self.argument.name)
-            # A path explains its own parameters, so a word or two about one adds little.
-            if len(news) <= 2 * (self.argument.location == "path"):
-                node, description = node.annotated({"description": "", "examples": []}), ""
+            argument = self.argument
+            description = about_argument(
+                description, argument.name, known, in_path=argument.location == "path"
+            )
+            quiet = not description
         simplifier.files = self.files
-        shown = simplifier.argument(node, required=self.required, description=description)
+        shown = simplifier.argument(self.node, required=self.required, description=description, quiet=quiet)
         if self.note and (detail.prose or self.required):
             return shown | {"description": joined(shown.get("description", ""), self.note)}
         return shown
@@ -73,15 +72,20 @@ def tool_inputs(endpoint: Endpoint, shapes: Sequence[Shape]) -> list[Input]:
     parameters = sorted(endpoint.parameters, key=lambda parameter: LOCATIONS.index(parameter.location))
     inputs = [parameter_input(endpoint, parameter) for parameter in parameters]
     inputs += _body_inputs(endpoint, shapes)
-    # A whole body has the first claim to the name `body`.
-    places = [
-        (one.argument.location, one.argument.name)
-        for one in sorted(inputs, key=lambda i: bool(i.argument.wire_name))
-    ]
-    names = dict(zip(places, argument_names(places), strict=True))
-    inputs = [_renamed(one, names[one.argument.location, one.argument.name]) for one in inputs]
-    flat = [leaf for one in inputs for leaf in _flattened(one, names.values())]
+    names = {one.argument.name for one in inputs}
+    if len(names) < len(inputs) or not all(map(ARGUMENT_NAME.fullmatch, names)):
+        inputs = _with_legal_names(inputs)
+        names = {one.argument.name for one in inputs}
+    flat = [leaf for one in inputs for leaf in _flattened(one, names)] if shapes else inputs
     return sorted(flat, key=lambda one: not one.required)
+
+
+def _with_legal_names(inputs: list[Input]) -> list[Input]:
+    # A whole body has the first claim to the name `body`.
+    claimants = sorted((one.argument for one in inputs), key=lambda argument: bool(argument.wire_name))
+    places = [(argument.location, argument.name) for argument in claimants]
+    names = dict(zip(places, argument_names(places), strict=True))
+    return [_renamed(one, names[one.argument.location, one.argument.name]) for one in inputs]
 
 
 def parameter_input(endpoint: Endpoint, parameter: Parameter) -> Input:

@@ -69,7 +69,7 @@ CALL_API = Definition(
 )
 GET_MORE_RESULTS = Definition(
     "get_more_results",
-    "Continue a result. Use only when its meta.next names this tool.",
+    "While a result has meta.next, make exactly that call to get more. Use this tool only when it names it.",
     _arguments(["cursor"], cursor=_text("From meta.next")),
     {"readOnlyHint": True},
 )

@@ -2,26 +2,31 @@
 
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.selectors import chosen_words
-from toolcrib.tools.prose import FINAL, gist, joined, leading, plain, sentences
+from toolcrib.tools.prose import gist, joined, leading, plain, says_final, sentences
+from toolcrib.tools.terse import adds_to
 
 
-def describe(endpoint: Endpoint, limit: int) -> str:
+def describe(endpoint: Endpoint, limit: int, name: str = "") -> str:
     """Summary and description with nothing said twice, in about `limit` characters.
 
-    A statement that something cannot be undone is always kept.
+    A statement that something cannot be undone is always kept. With a tool's `name`, what follows the first
+    sentence must say more than those two.
     """
     said, hint = endpoint.derive(_statements)
     text = leading(said[:1], max(limit, 160))
     room = limit - len(text)
     # The start of a long sentence is worth having only if there is room for a good part of it.
     rest = leading(said[1:], room) if said[1:] and room >= min(len(said[1]), 120) else ""
+    if rest and name:
+        known = gist(name) | gist(text)
+        rest = " ".join(sentence for sentence in sentences(rest) if adds_to(sentence, known))
     text = joined(text, rest) or f"{endpoint.method} {endpoint.path}"
-    warning = next(filter(FINAL.search, said), "") if endpoint.writes else ""
-    if FINAL.search(text):
-        warning = ""
-    elif len(warning) > 200:
+    warning = ""
+    if endpoint.writes and says_final(" ".join(said)) and not says_final(text):
+        warning = next(filter(says_final, said), "")
+    if len(warning) > 200:
         warning = "This cannot be undone."
-    return joined("Deprecated" * endpoint.entry.deprecated, text, warning, leading(sentences(hint), 300))
+    return joined("Deprecated" * endpoint.entry.deprecated, text, warning, hint)
 
 
 def _statements(endpoint: Endpoint) -> tuple[list[str], str]:
@@ -36,4 +41,4 @@ def _statements(endpoint: Endpoint) -> tuple[list[str], str]:
         elif headline <= opening and gist(summary[0].split()[0]) <= gist(" ".join(said[0].split()[:3])):
             summary = []
     distinct = {sentence.casefold().rstrip("."): sentence for sentence in [*summary, *said]}
-    return list(distinct.values()), plain(hint)
+    return list(distinct.values()), hint and leading(sentences(plain(hint)), 300)

@@ -12,7 +12,7 @@ from toolcrib.tools.arguments import Input
 from toolcrib.tools.body import Shape, body_shapes
 from toolcrib.tools.description import describe
 from toolcrib.tools.paging import explain
-from toolcrib.tools.prose import brief, joined, listing
+from toolcrib.tools.prose import brief, gist, joined, listing
 from toolcrib.tools.schema.simplifying import Detail, Simplifier, most_detailed
 
 _FRAME = 220  # bytes of a definition's own keys and annotations, in the wordiest format
@@ -44,15 +44,18 @@ def fit(
     """The fullest description and schema that fit. Only required inputs can make a tool pass its budget."""
     room = allowance.budget - _FRAME - len(name)
     one_of_several = len(shapes) < len(endpoint.derive(body_shapes))
-    notes = (_shape_note(endpoint, shapes[0]) if one_of_several else "", explain(endpoint))
+    # A read's `meta.next` is the whole call for the next page, so many tools need not each explain their paging.
+    paging = explain(endpoint) if endpoint.writes or not allowance.terse else ""
+    notes = (_shape_note(endpoint, shapes[0]) if one_of_several else "", paging)
+    known = gist(f"{endpoint.entry.summary} {endpoint.path}") | gist(endpoint.api.title)
 
     def write(simplifier: Simplifier) -> tuple[str, Schema]:
         detail = simplifier.detail
         limit = min(
             _LEAST_DESCRIPTION if detail.terse else max(2 * detail.prose, _LEAST_DESCRIPTION), room // 4
         )
-        text = joined(describe(endpoint, limit), *notes)
-        return text, _input_schema(endpoint, inputs, shapes, simplifier)
+        text = joined(describe(endpoint, limit, name if allowance.terse else ""), *notes)
+        return text, _input_schema(inputs, shapes, simplifier, known)
 
     ladder = [(detail, int(room * share)) for detail, share in (_TERSE if allowance.terse else _AMPLE)]
     if fitted := most_detailed([*ladder, *((detail, room) for detail in _CUTTING)], write):
@@ -61,9 +64,8 @@ def fit(
 
 
 def _input_schema(
-    endpoint: Endpoint, inputs: list[Input], shapes: Sequence[Shape], simplifier: Simplifier
+    inputs: list[Input], shapes: Sequence[Shape], simplifier: Simplifier, known: frozenset[str]
 ) -> Schema:
-    known = f"{endpoint.entry.summary} {endpoint.path}"
     properties = {one.argument.name: one.schema(simplifier, known) for one in inputs}
     schema: Schema = {"type": "object", "properties": properties}
     if required := [one.argument.name for one in inputs if one.required]:

@@ -36,6 +36,7 @@ FINAL = re.compile(  # says that something cannot be undone
     r"|permanently (?:delet|remov|eras|destroy|purg)|(?:deleted|removed|erased) permanently|is permanent",
     re.IGNORECASE,
 )
+_FINAL_SIGNS = ("undo", "revers", "revert", "recover", "restor", "irrevoc", "permanent")
 _FILLER = frozenset({"a", "an", "the", "of", "for", "this", "s"})
 _POINTER = re.compile(r"(For more (information|details)|See also|Learn more|Read more|Related guides?)\b")
 
@@ -51,7 +52,8 @@ def without_markup(text: str, first: Rewrites = (), last: Rewrites = ()) -> str:
 
 def plain(text: str) -> str:
     """`text` on one line, without markup or the addresses of its links."""
-    text = _HEADING.sub("\n", without_markup(text))
+    text = without_markup(text)
+    text = _HEADING.sub("\n", text) if "\n#" in text else text
     *earlier, last = [" ".join(part.split()) for part in text.strip().split("\n\n")]
     return " ".join([*(as_sentence(part) for part in earlier if part), last]).strip()
 
@@ -71,11 +73,9 @@ def brief(text: str, limit: int) -> str:
     return leading(sentences(plain(text[: 2000 + 4 * limit])), limit)
 
 
-@functools.lru_cache(maxsize=8192)
-def first_sentence(text: str) -> str:
-    """A mere label, such as "Optional.", takes the next sentence along."""
-    found = sentences(plain(text[:2000]))
-    return " ".join(found[: 2 if found and len(found[0].split()) < 3 else 1])
+def says_final(text: str) -> bool:
+    """Whether plain text says that something cannot be undone."""
+    return any(map(text.lower().__contains__, _FINAL_SIGNS)) and FINAL.search(text) is not None
 
 
 def leading(parts: list[str], limit: int) -> str:
@@ -87,10 +87,15 @@ def leading(parts: list[str], limit: int) -> str:
     return kept.rstrip()
 
 
-@functools.lru_cache(maxsize=8192)
+@functools.lru_cache(maxsize=1024)
 def gist(text: str) -> frozenset[str]:
     """The words that matter, so that "Lists the pets" is seen to repeat "List pets"."""
-    return frozenset(rough_stem(word) for word in split_words(text) if word not in _FILLER)
+    return frozenset().union(*map(_stems, text.replace("/", " ").split()))
+
+
+@functools.lru_cache(maxsize=8192)
+def _stems(token: str) -> tuple[str, ...]:
+    return tuple([rough_stem(word) for word in split_words(token) if word not in _FILLER])
 
 
 def as_sentence(text: str) -> str:
@@ -98,8 +103,10 @@ def as_sentence(text: str) -> str:
 
 
 def joined(*parts: str) -> str:
-    *earlier, last = [part for part in parts if part] or [""]
-    return " ".join([*map(as_sentence, earlier), last])
+    text = ""
+    for part in filter(None, parts):
+        text = f"{as_sentence(text)} {part}" if text else part
+    return text
 
 
 def listing(names: list[str], limit: int) -> str:

@@ -1,5 +1,6 @@
 """A description's files, kept as unparsed parts, and the references between them."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _DEEPEST_PART = 3
 _MAX_HOPS = 64
+_PLAIN_POINTER = re.compile(r"#(/[\w.-]+)+")
 INDEX_KEY = "index"
 _ABSENT: Any = object()
 _shown = lru_cache(maxsize=64)(shown)
@@ -108,6 +110,13 @@ class Documents:
     def unparsed(self, at: At) -> Part | None:
         """The JSON at a spot, if that is a part of its own."""
         return self._get_part(f"{at.uri}#{at.pointer}")
+
+    def component(self, reference: Json, at: At) -> At | None:
+        """Where a `$ref` points, if that is plain to see without parsing anything."""
+        if isinstance(reference, str) and _PLAIN_POINTER.fullmatch(reference) and not self.has_own_bases:
+            found = At(at.uri, reference[1:])
+            return None if self.unparsed(found) is None else found
+        return None
 
     def target(self, reference: Json, at: At, hops: int = 0) -> tuple[Json, At]:
         """What a `$ref` written at `at` points to: one step."""
@@ -212,8 +221,10 @@ class Documents:
     def find(self, at: At, hops: int = 0) -> tuple[Json, At]:
         """The value at a spot and where it really is, should the way there pass a `$ref`."""
         tokens = at.pointer.split("/")
-        for depth in range(min(len(tokens), _DEEPEST_PART + 1), 0, -1):
-            here = at if depth == len(tokens) else At(at.uri, "/".join(tokens[:depth]))
+        if len(tokens) <= _DEEPEST_PART + 1 and (node := self._parsed(at)) is not _ABSENT:
+            return node, at
+        for depth in range(min(len(tokens) - 1, _DEEPEST_PART + 1), 0, -1):
+            here = At(at.uri, "/".join(tokens[:depth]))
             if (node := self._parsed(here)) is not _ABSENT:
                 break
         else:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from toolcrib.model.types import Json, JsonObject, Schema
-from toolcrib.sources.openapi.documents import At, Documents, Flaw
+from toolcrib.sources.openapi.documents import At, Documents, Flaw, sharing_key
 from toolcrib.sources.openapi.keywords import admit_null, annotations_of, mend_enum, plain_keywords
 from toolcrib.sources.openapi.lenient import as_flag, as_list, as_object, as_text, as_texts
 
@@ -188,10 +188,13 @@ class Schemas:
         name = as_text(written.get("propertyName") if isinstance(written, dict) else written)
         if not name:
             return {}
-        mapping = {}
+        mapping, mapping_at = {}, at / "discriminator" / "mapping"
         for value, reference in as_object(as_object(written).get("mapping")).items():
             try:
-                mapping[value] = self._key(self._mapped(reference, at / "discriminator" / "mapping" / value))
+                subtype = self._documents.component(reference, at) or self._mapped(
+                    reference, mapping_at / value
+                )
+                mapping[value] = self._key(subtype)
             except Flaw as flaw:
                 self._documents.note(flaw)
         branches = schema.get("oneOf") or schema.get("anyOf")
@@ -236,11 +239,15 @@ class Schemas:
 
     def _find_heirs(self, uri: str) -> dict[At, list[At]]:
         """For each schema, the named schemas of a document that extend it with `allOf`."""
-        heirs = defaultdict(list)
+        documents, heirs = self._documents, defaultdict(list)
+        parents: dict[Hashable, At] = {}  # few, and each with many heirs
         for home in (At(uri, pointer) for pointer in _HOMES):
-            for name in self._documents.names(home):
-                heir, at = self._documents.optional(self._documents.get(home / name), home / name)
+            for named in map(home.__truediv__, documents.names(home)):
+                heir, at = documents.optional(documents.get(named), named)
                 for part in as_list(as_object(heir).get("allOf")):
                     if "$ref" in as_object(part):
-                        heirs[self._documents.optional(part, at)[1]].append(at)
+                        key = (not documents.has_own_bases and sharing_key(part, at)) or at
+                        if key is at or key not in parents:
+                            parents[key] = documents.optional(part, at)[1]
+                        heirs[parents[key]].append(at)
         return heirs

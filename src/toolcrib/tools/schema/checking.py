@@ -1,16 +1,16 @@
 """Checking a value against a schema.
 
-The walk follows the value, so it reads only as much of a schema as the value reaches. Bounds and
-patterns are left to jsonschema-rs, one schema at a time.
+The walk follows the value, so it reads only as much of a schema as the value reaches.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import msgspec
 
-from toolcrib.model.types import Json, JsonObject, Schema
+from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.schema.faults import (
+    NOT_JSON,
     REQUIRED,
     Fault,
     is_near_miss,
@@ -20,18 +20,13 @@ from toolcrib.tools.schema.faults import (
     unknown,
     wrong_type,
 )
+from toolcrib.tools.schema.limits import LIMITS, Problems, broken_limits, compiled
 from toolcrib.tools.schema.node import Direction, Node, is_among, type_of
 
 Checked: TypeAlias = tuple[Json, list[Fault]]
 
 MAX_DEPTH = 64  # what lies deeper is accepted as it is
-BOUNDS = frozenset(
-    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
-    | {"minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "dependentRequired"}
-)
 CONDITIONS = frozenset({"not", "if", "contains", "dependentSchemas", "propertyNames"})
-
-_NOT_JSON = "is not a JSON value"
 
 
 class Checker:
@@ -75,7 +70,7 @@ class Checker:
         if self.files and node.is_file and (kind == "object" or isinstance(value, bytes)):
             return value, []  # the encoder reads files, and names their faults
         if not kind:
-            return value, [Fault(at, _NOT_JSON)]
+            return value, [Fault(at, NOT_JSON)]
         if not node.allows(kind):
             converted = self._converted(value)
             if not node.allows(kind := type_of(converted)):
@@ -90,8 +85,8 @@ class Checker:
             self._depth += 1
             value, faults = (self._object if kind == "object" else self._array)(node, value, at)
             self._depth -= 1
-        if limits := node.derive(_limits):
-            faults += [Fault(at, problem) for problem in limits(value)]
+        if not LIMITS.isdisjoint(node.schema):
+            faults += [Fault(at, problem) for problem in broken_limits(node, value, type_of(value))]
         if not CONDITIONS.isdisjoint(node.schema):
             faults += self._conditions(node, value, at)
         return value, faults
@@ -192,30 +187,6 @@ def _patterned(node: Node, name: str) -> Node | None:
     return next((field for faults, field in node.derive(_patterns) if not faults(name)), None)
 
 
-def _patterns(node: Node) -> list[tuple[Callable[[Json], list[str]], Node]]:
+def _patterns(node: Node) -> list[tuple[Problems, Node]]:
     patterned = node.schema.get("patternProperties", {})
-    return [(_compile({"pattern": pattern}), node.child(field)) for pattern, field in patterned.items()]
-
-
-def _limits(node: Node) -> Callable[[Json], list[str]] | None:
-    limits = {key: value for key, value in node.schema.items() if key in BOUNDS or key == "pattern"}
-    return _compile(limits) if limits else None
-
-
-def _compile(limits: Schema) -> Callable[[Json], list[str]]:
-    from jsonschema_rs import Draft202012Validator
-
-    try:
-        validator = Draft202012Validator(limits, mask="\0", offline=True)
-    except ValueError:  # a pattern in some other dialect: the API will judge it
-        validator = Draft202012Validator(limits | {"pattern": ""}, mask="\0", offline=True)
-
-    def faults(value: Json) -> list[str]:
-        try:
-            if validator.is_valid(value):
-                return []
-            return [error.message.replace("\0", "").strip() for error in validator.iter_errors(value)]
-        except ValueError:
-            return [_NOT_JSON]
-
-    return faults
+    return [(compiled({"pattern": pattern}), node.child(field)) for pattern, field in patterned.items()]

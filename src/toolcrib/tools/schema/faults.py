@@ -12,6 +12,7 @@ from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.schema.node import Node, is_among, type_of
 
 REQUIRED = "is required"
+NOT_JSON = "is not a JSON value"
 
 _CHOICES_LISTED = 20
 _PHRASES = {"integer": "an integer", "object": "an object", "array": "an array", "null": "null"}

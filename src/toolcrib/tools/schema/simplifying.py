@@ -12,7 +12,7 @@ from msgspec import Struct
 from toolcrib.model.envelope import as_text, to_json
 from toolcrib.model.types import Json, Schema
 from toolcrib.tools.prose import brief, joined, listing
-from toolcrib.tools.schema.checking import BOUNDS
+from toolcrib.tools.schema.limits import BOUNDS, LIMITS
 from toolcrib.tools.schema.merging import reference_of
 from toolcrib.tools.schema.node import Direction, Node
 
@@ -22,7 +22,7 @@ MAX_REPEATS = 2  # of one schema within itself
 MAX_SUBTYPES = 8  # shown side by side
 
 _PLAIN_FORMATS = frozenset({"int32", "int64", "float", "double", "binary"})
-_CONSTRAINING = BOUNDS | {"format", "pattern", "not"}
+_CONSTRAINING = LIMITS | {"format", "not"}
 _TELLING_FORMATS = frozenset({"date", "date-time", "time", "duration", "uuid", "email", "ipv4", "ipv6"})
 _ECMA_ESCAPE = re.compile(r"\\[\^$\\.*+?()\[\]{}|/\-dDwWsSbBnrtfvux1-9]")
 _NOT_ECMA = re.compile(r"\\|\(\?[^:=!<]")
@@ -72,14 +72,18 @@ class Simplifier:
         self.cut = False  # whether any field or choice was left out
         self._via: list[str] = []
 
-    def argument(self, node: Node, *, required: bool, description: str) -> Schema:
+    def argument(self, node: Node, *, required: bool, description: str, quiet: bool) -> Schema:
         """Most arguments recur in many tools, so the result is shared and must not be changed."""
-        known = _attempts(node.fingerprint, required, description, self.detail, self.files, self.direction)
+        known = _attempts(
+            node.fingerprint, required, description, quiet, self.detail, self.files, self.direction
+        )
         if (last := known[0]).shown is None and last.size <= self.room:
             alone = Simplifier(self.detail, self.room, self.direction)
             alone.files, shown = self.files, None
             with contextlib.suppress(TooLarge):
-                shown = alone.simplify(node, required=required, description=description)
+                shown = alone.simplify(
+                    _quiet(node) if quiet else node, required=required, description=description
+                )
             last = known[0] = _Attempt(shown, self.room - alone.room, alone.cut)
         self.cut |= last.cut
         self._spend(last.size)
@@ -199,8 +203,7 @@ class Simplifier:
             if self._is_too_deep(-1, required):
                 return {}
             # An array's items stand at its own level, but their prose seldom adds to the array's.
-            quiet = item.annotated({"description": "", "examples": []}) if not item.union else item
-            return self.simplify(quiet, required=required, level=level)
+            return self.simplify(item if item.union else _quiet(item), required=required, level=level)
 
         shown: Schema = {"items": inner(node.items)}
         if leading := node.leading_items:
@@ -281,6 +284,11 @@ def most_detailed(ladder: Iterable[tuple[Detail, int]], write: Callable[[Simplif
         if len(to_json(written)) <= room:
             return written
     return None
+
+
+def _quiet(node: Node) -> Node:
+    has_words = "description" in node.schema or "examples" in node.schema
+    return node.annotated({"description": "", "examples": []}) if has_words else node
 
 
 def _constraints(schema: Schema) -> Schema:
