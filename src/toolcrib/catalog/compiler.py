@@ -7,6 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 
 import msgspec
@@ -68,6 +69,7 @@ class Loading:
     def result(self) -> dict[str, CompiledSpec]:
         """Wait for every spec. Raises the `SpecError` of the first that cannot be read."""
         for thread in self._threads:
+            import_module("toolcrib.catalog.search.search")  # needed next, and there is time now
             thread.join()
         self._work(compile_spec)
         if self._compiled:

@@ -4,7 +4,8 @@ import contextlib
 import os
 import sqlite3
 import threading
-from collections import OrderedDict
+import weakref
+from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -24,6 +25,8 @@ from toolcrib.sources.formats import open_resolver
 from toolcrib.sources.reader import Stamp
 
 OPEN_PER_THREAD = 32
+RESOLVERS_KEPT = 32  # besides those of large specs, which are few and slow to make again
+_LARGE = 2000  # operations
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
@@ -117,6 +120,7 @@ class _Connection(sqlite3.Connection):
 
 
 _open_files = _OpenFiles()
+_with_resolvers: deque[weakref.ref["CompiledSpec"]] = deque()
 
 
 class CompiledSpec:
@@ -209,6 +213,11 @@ class CompiledSpec:
 
     @cached_property
     def _resolver(self) -> Resolver:
+        """Each holds the schemas that it has read, and searches may touch thousands of specs."""
+        if self.count < _LARGE:
+            _with_resolvers.append(weakref.ref(self))
+        if len(_with_resolvers) > RESOLVERS_KEPT and (oldest := _with_resolvers.popleft()()):
+            vars(oldest).pop("_resolver", None)
         return open_resolver(self.api, self.part)
 
     def locators(self) -> list[str]:

@@ -35,16 +35,22 @@ def keeper(index: Index, tag: str | None, offered: Offered) -> Keep:
     filtered = [(index.span(api), numbers) for api, numbers in offered.items() if api in index]
     if not filtered:
         return lambda scores: scores
-    on_offer = _mask(index.size, tuple(filtered))
-    return lambda scores: {n: score for n, score in scores.items() if on_offer[n]}
+    hidden = _hidden(tuple(filtered))
+
+    def keep(scores: dict[int, float]) -> dict[int, float]:
+        kept = scores.copy()
+        for position in scores.keys() & hidden:
+            del kept[position]
+        return kept
+
+    return keep
 
 
 @functools.lru_cache(2)
-def _mask(size: int, filtered: tuple[tuple[range, frozenset[int]], ...]) -> bytearray:
-    mask = bytearray(b"\1") * size
-    for span, numbers in filtered:
-        mask[span.start : span.stop] = bytes(number in numbers for number in range(len(span)))
-    return mask
+def _hidden(filtered: tuple[tuple[range, frozenset[int]], ...]) -> set[int]:
+    return {
+        span[number] for span, offered in filtered for number in range(len(span)) if number not in offered
+    }
 
 
 def _tagged(index: Index, tag: str, offered: Offered) -> set[int]:

@@ -5,7 +5,6 @@ import functools
 import itertools
 import math
 import sqlite3
-from array import array
 from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
@@ -74,17 +73,15 @@ class Index:
         packed = self._one("select categories from search_categories where part = ?", self._parts[api])
         return msgspec.msgpack.decode(packed, type=list[Category])
 
-    def with_id(self, identifier: str) -> Iterator[int]:
+    def with_id(self, identifier: str) -> list[int]:
         """The operations that may have this id: only a checksum of it is kept."""
-        keys, wanted = self._keys, array("I", [exact_key(identifier)]).tobytes()
-        at = -1
-        while (at := keys.find(wanted, at + 1)) >= 0:
-            if at % len(wanted) == 0:
-                yield at // len(wanted)
+        least = exact_key(identifier) << 32
+        start, end = (bisect.bisect_left(self._keys, key) for key in (least, least + 2**32))
+        return [key - least for key in self._keys[start:end]]
 
     @functools.cached_property
-    def _keys(self) -> bytes:
-        return self._one("select keys from search_keys")
+    def _keys(self) -> memoryview:
+        return memoryview(self._one("select keys from search_keys")).cast("Q")
 
     def _one(self, sql: str, *values: int) -> bytes:
         blob: bytes = self._db.execute(sql, values).fetchall()[0][0]

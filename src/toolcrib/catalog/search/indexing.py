@@ -39,7 +39,7 @@ class Contents:
         self.named: dict[str, array[int]] = defaultdict(lambda: array("I"))
         self.described: dict[str, array[int]] = defaultdict(lambda: array("I"))
         self.traits = bytearray()
-        self.keys = array("I")
+        self.keys = array("Q")  # the checksum of each id, with the operation's number in the lower half
         self.categories: list[bytes] = []
 
 
@@ -48,7 +48,7 @@ def build_index(db: sqlite3.Connection, api: Api, entries: Sequence[Entry]) -> N
     labels = label_operations(api, entries, outlines)
     encode = msgspec.msgpack.Encoder().encode
     contents = Contents()
-    contents.keys.extend([exact_key(entry.id) for entry in entries])
+    contents.keys.extend([exact_key(entry.id) << 32 | number for number, entry in enumerate(entries)])
     contents.categories.append(encode(categorise(api, entries, outlines)))
 
     def rows() -> Iterator[tuple[bytes, bytes]]:
@@ -81,12 +81,13 @@ def write_index(db: sqlite3.Connection, rows: Iterable[tuple[bytes, bytes]], con
     db.executemany("insert into search_terms values (?, ?, ?)", terms)
     db.executemany("insert into search_categories values (?, ?)", enumerate(contents.categories))
     db.execute("insert into search_facts values (?)", (msgspec.msgpack.encode(facts),))
-    db.execute("insert into search_keys values (?)", (contents.keys,))
+    db.execute("insert into search_keys values (?)", (array("Q", sorted(contents.keys)),))
     db.commit()
 
 
 def merge(target: sqlite3.Connection, sources: Iterable[sqlite3.Connection]) -> None:
     """Each source is read once. Cards go straight through, so only the postings are held in memory."""
+    target.execute("pragma page_size = 16384")  # long postings are read a page at a time
     contents = Contents()
 
     def rows() -> Iterator[tuple[bytes, bytes]]:
@@ -100,7 +101,7 @@ def merge(target: sqlite3.Connection, sources: Iterable[sqlite3.Connection]) -> 
                 for name in ("facts", "keys", "categories")
             )
             contents.traits += msgspec.msgpack.decode(facts, type=Facts).traits
-            contents.keys.frombytes(keys)
+            contents.keys.extend([start + key for key in memoryview(keys).cast("Q")])
             contents.categories.append(categories)
             yield from db.execute("select card, label from search_cards order by number")
 

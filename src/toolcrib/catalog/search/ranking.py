@@ -120,10 +120,8 @@ class Ranking:
                 by_word[word].append((each.gain, each.strength, naming))
                 if each.strength >= SYNONYM:
                     by_word[word].append((each.gain / 2, each.strength / 2, describing))
-        scores: dict[int, float] = {}
-        so_far = scores.get
-        for span in self.named:
-            scores.update(dict.fromkeys(span, 0.4))
+        priors, traits = _priors(tuple(self._weights.kinds[self.query.intent])), self.index.traits
+        scores = {position: priors[traits[position]] + 0.4 for span in self.named for position in span}
         chosen = [_affordable(postings, self.index.size) for postings in by_word.values()]
         for postings in sorted(chosen, key=lambda lists: sum(len(positions) for _, positions in lists)):
             best: dict[int, float] = {}
@@ -132,10 +130,10 @@ class Ranking:
                 narrow = len(scores) > _MANY and len(positions) > _MANY
                 best.update(dict.fromkeys(scores.keys() & positions if narrow else positions, gain))
             for position, gain in best.items():
-                scores[position] = so_far(position, 0.0) + gain
-        priors = _priors(tuple(self._weights.kinds[self.query.intent]))
-        traits = self.index.traits
-        return {position: score + priors[traits[position]] for position, score in scores.items()}
+                scores[position] = gain + (
+                    scores[position] if position in scores else priors[traits[position]]
+                )
+        return scores
 
 
 @functools.cache

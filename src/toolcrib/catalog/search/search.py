@@ -96,7 +96,8 @@ class Search:
         return self._platforms.name(api)
 
     def _wording(self, api: str, number: int) -> Wording:
-        entry, label = self._specs[api].entry(number), self._index(api).label(number)
+        index = vars(self).get("_whole") or self._index(api)  # whichever needs no building or opening
+        entry, label = self._specs[api].entry(number), index.label(index.span(api)[number])
         if label.platform and len(self._settings.apis) > 1:
             label.qualifier = f"{label.qualifier} via {api}".strip()
         if api not in self._words:

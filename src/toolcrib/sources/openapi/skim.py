@@ -19,7 +19,8 @@ from toolcrib.sources.openapi.operations import METHODS
 from toolcrib.sources.openapi.parameters import KNOWN_LOCATIONS, declare
 from toolcrib.sources.text import parse_json
 
-# Each reference, with its text unless it has none or that holds a quote. A property that is named `$ref` holds an object.
+# Each reference, with its text if that is a string without quotes in it.
+# A property that is named `$ref` holds an object.
 _REFERENCE = re.compile(rb'\$(?:ref|dynamicRef)"\s*+:\s*+(?!\{)("[^"]*+(?<!\\)")?')
 _MAPPING = re.compile(rb'mapping"(?<="mapping")\s*:\s*(\{[^{}]*+\})')
 

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from toolcrib.model.operation import Entry
-from toolcrib.tools.prose import FINAL
+from toolcrib.tools.prose import says_final
 from toolcrib.tools.words.labels import Label
 from toolcrib.tools.words.markup import bare, sentences
 
@@ -28,7 +28,7 @@ def wording(entry: Entry, label: Label, platform: str, description: str = "") ->
 
     text = bare(f"{entry.summary[:_READ]}\n\n{entry.description[:_READ]}")
     first = f"{platform}: {label.sentence}{qualifier}"
-    if entry.method not in ("GET", "HEAD") and not entry.safe and FINAL.search(" ".join(text.split())):
+    if entry.method not in ("GET", "HEAD") and not entry.safe and says_final(" ".join(text.split())):
         first += "; this cannot be undone"
     hint = entry.hint or _stated_hint(text) or label.hint
     return Wording(title + qualifier, f"{first}. {_as_advice(hint)}".rstrip())
