@@ -55,7 +55,16 @@ def test_a_public_spec_is_fetched_without_credentials(upstream):
     assert not saw_secret(upstream)
 
 
-@pytest.mark.parametrize("refusal", [Answer(status=401), Answer(b"<html>Sign in</html>")])
+def test_a_page_that_only_shows_the_spec_gets_no_credentials(upstream):
+    upstream.script(Answer(b"<html><title>api.yaml at main</title><a href='/login'>Sign in</a></html>"))
+    with pytest.raises(SpecError, match="HTML page"):
+        load(f"{upstream.url}/acme/api/blob/main/api.yaml", SIGNED)
+    assert not saw_secret(upstream)
+
+
+@pytest.mark.parametrize(
+    "refusal", [Answer(status=401), Answer(b"<html>Sign in</html>"), Answer(b"<html><input type=password>")]
+)
 def test_credentials_go_to_the_origin_that_asks_and_no_further(upstream, other, refusal):
     files = {
         "/api": document({"allOf": [{"$ref": "a"}, {"$ref": f"{other.url}/b"}]}),

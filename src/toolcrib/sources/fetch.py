@@ -1,5 +1,6 @@
 """Getting one document from a URL."""
 
+import re
 import time
 import zlib
 from base64 import b64encode
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_SIGN_IN = rb"\b(?:sign|log)[ _-]?(?:in|on)\b"
+_LOGIN_PAGE = re.compile(rb"""type=["']?password|<(?:html|title|h1)\b[^<>]*+>[^<]{0,200}""" + _SIGN_IN, re.I)
 _HEADERS = {
     "Accept": "application/json, application/yaml, */*;q=0.8",
     "Accept-Encoding": "gzip",
@@ -65,7 +68,7 @@ class Fetcher:
     ) -> Download | None:
         """None if the `validators` of an earlier download still hold. `origins` bounds the redirects."""
         status, download = self._follow(url, validators, origins)
-        wants_login = status in (401, 403, *_REDIRECTS) or (status == 200 and is_html(download.content))
+        wants_login = status in (401, 403, *_REDIRECTS) or (status == 200 and _is_login_page(download))
         has_credentials = bool(self._options.headers or self._options.query)
         if (
             wants_login
@@ -157,6 +160,12 @@ class Fetcher:
             self._openers[tls] = _opener(tls, self._options.proxy)
         reply: HTTPResponse = self._openers[tls].open(request, timeout=SILENCE_SECONDS)
         return reply
+
+
+def _is_login_page(download: Download) -> bool:
+    """Any other page, such as a forge's view of a file, is a wrong address and must not get the key."""
+    content, path = download.content, urlsplit(download.url).path.encode()
+    return is_html(content) and bool(_LOGIN_PAGE.search(content) or re.search(_SIGN_IN, path, re.I))
 
 
 def tls_context(tls: Tls) -> "ssl.SSLContext":
