@@ -77,6 +77,8 @@ def test_an_approval_serves_no_other_caller_or_account(spec, upstream):
     tools.call("deleteNote", {"id": "7"})
     grant_all(tools)
     assert not asyncio.run(tools.engine.handle("deleteNote", {"id": "7"}, Caller("someone else"))).ok
+    own = Caller(credentials=dict.fromkeys(tools.engine.settings.apis, "another-account"))
+    assert not asyncio.run(tools.engine.handle("deleteNote", {"id": "7"}, own)).ok
     assert not Toolset.load(spec, headers={"X-Tenant": "live"}).call("deleteNote", {"id": "7"}).ok
     assert upstream.seen == []
     assert tools.call("deleteNote", {"id": "7"}).ok

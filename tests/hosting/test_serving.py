@@ -3,6 +3,8 @@ import json
 import os
 import signal
 import socket
+import subprocess
+import sys
 import threading
 
 import httpx2
@@ -286,6 +288,15 @@ def test_headers_and_bodies_are_taken_up_to_their_limits(spec, tmp_path):
         with socket.create_connection(("127.0.0.1", http.base_url.port), timeout=30) as unending:
             unending.sendall(b"GET /healthz HTTP/1.1\r\nX-Long: " + b"a" * 2**16)
             assert b"64 KiB at most" in unending.makefile("rb").read()
+
+
+def test_what_is_not_used_is_not_loaded(spec):
+    program = (
+        "import sys, toolcrib; tools = toolcrib.Toolset.load(sys.argv[1]); tools.asgi();"
+        " assert tools.call('getOrder', {'id': '1'}).ok; print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program, spec], encoding="utf-8").split()
+    assert not {"jwt", "redis", "filelock", "toolcrib.calls.credentials.oauth"} & set(loaded)
 
 
 def test_the_command_refuses_what_is_unsafe_or_taken(spec):

@@ -14,7 +14,7 @@ from toolcrib.cli.options import json_option, state_dir_option, state_url_option
 from toolcrib.cli.output import at_a_terminal, print_json
 from toolcrib.model.approval import Approval
 from toolcrib.model.call import Approver
-from toolcrib.model.errors import ToolcribError
+from toolcrib.model.errors import CallError, ToolcribError
 from toolcrib.model.settings import Settings
 
 
@@ -54,7 +54,10 @@ def command(
     state = open_state(Settings(state_url=state_url or _configured_url(config)), folder)
     place = state.options[-1]
     approvals = Approvals(state, Audit(Settings(), folder), Settings())
-    waiting = [approval for approval in asyncio.run(approvals.waiting()) if not ids or approval.id in ids]
+    try:
+        waiting = [approval for approval in asyncio.run(approvals.waiting()) if not ids or approval.id in ids]
+    except CallError as error:  # whose hint is for a model
+        raise ToolcribError(f"{error.message} {error.detail}".strip()) from None
     gone = sorted(set(ids) - {approval.id for approval in waiting})
     if as_json:
         print_json({"waiting": waiting})

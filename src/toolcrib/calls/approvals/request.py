@@ -72,8 +72,9 @@ def _digest(endpoint: Endpoint, request: Request, caller: Caller) -> str:
     )
     settings = endpoint.settings
     sender = (caller.id, endpoint.api_name, settings.auth, settings.tls, sorted(settings.headers.items()))
+    own = (caller.credentials or {}).get(endpoint.api_name)  # with another secret, it is another account's
     sent = (endpoint.mocked, request.method, address, _pairs(query.encode()), headers, _comparable(request))
-    return hashlib.sha256(ascii((sender, sent)).encode()).hexdigest()
+    return hashlib.sha256(ascii((sender, sent, own) if own else (sender, sent)).encode()).hexdigest()
 
 
 def _comparable(request: Request) -> object:
