@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import itertools
 import json
 import sqlite3
 import subprocess
@@ -140,6 +141,56 @@ def test_nested_workflows_and_several_apis(write_spec, upstream, tmp_path, state
         ["POST /boxes", "POST /two/boxes/b1/seal"],
         {"name": "Big tea"},
     )
+
+
+def test_inputs_have_their_defaults_and_a_nested_workflow_its_outputs(load, upstream):
+    inputs = {"properties": {"name": {"default": "tea"}, "size": {"$ref": "#/components/inputs/size"}}}
+    nested = {"stepId": "add", "workflowId": "inner"}
+    components = {"inputs": {"size": {"type": "integer", "default": 3}}}
+    tools = load(flow(nested), flow(ADD, name="inner", inputs=inputs), document={"components": components})
+    assert tools.call("pack", {"name": "unused"}).data == {"id": "b1"}
+    assert upstream.seen[0].json == {"name": "tea", "size": 3}
+
+
+def test_a_step_that_expects_a_redirect_sees_it(load, upstream):
+    upstream.script({"id": "b1"}, Answer(status=302, headers={"Location": "/boxes/b2"}), {})
+    look = GET | {"successCriteria": [{"condition": "$statusCode == 302"}]}
+    look["outputs"] = {"to": "$response.header.Location"}
+    tools = load(flow(ADD, look, outputs={"to": "$steps.get.outputs.to"}))
+    assert (tools.call("pack", {"name": "a"}).data, len(upstream.seen)) == ({"to": "/boxes/b2"}, 2)
+
+
+def test_a_step_chooses_among_the_operations_media_types(write_spec, upstream, tmp_path, state_dir):
+    kinds = ["application/merge-patch+json", "application/strategic-merge-patch+json"]
+    body = {"content": {kind: {"schema": {"type": "object"}} for kind in kinds}}
+    spec = write_spec({"/box": {"patch": {"operationId": "patch", "requestBody": body}}})
+    steps = [
+        {"stepId": f"s{n}", "operationId": "patch", "requestBody": {"contentType": kind, "payload": {"a": 1}}}
+        for n, kind in enumerate(kinds)
+    ]
+    folder = write_skill(tmp_path, "pack", workflows=[{"workflowId": "pack", "steps": steps}])
+    assert Toolset.load(spec, skills=folder, writes="allow").call("pack").ok
+    assert [seen.headers["Content-Type"] for seen in upstream.seen] == kinds
+
+
+def test_the_apis_retry_after_overrules_the_workflows(load, upstream):
+    upstream.script({"id": "b1"}, Answer({"state": "busy"}, 202, {"Retry-After": "400"}))
+    again = [{"name": "again", "type": "retry", "retryAfter": 0}]
+    polling = GET | {"successCriteria": [{"condition": "$statusCode == 200"}], "onFailure": again}
+    error = load(flow(ADD, polling)).call("pack", {"name": "a"}).error
+    assert (error["retry_after"], error["retryable"], len(upstream.seen)) == (400, True, 2)
+
+
+@pytest.mark.parametrize(("depth", "code"), [(10, None), (11, "internal_error")])
+def test_nesting_is_bounded(load, depth, code):
+    names = ["pack", *(f"level{number}" for number in range(depth))]
+    name = [{"name": "name", "value": "a"}]
+    outer = [
+        flow({"stepId": "add", "workflowId": inner, "parameters": name}, name=own)
+        for own, inner in itertools.pairwise(names)
+    ]
+    result = load(*outer, flow(ADD, name=names[-1])).call("pack", {"name": "a"})
+    assert (result.error or {}).get("code") == code
 
 
 def test_a_loop_is_bounded(load, upstream):
@@ -418,10 +469,11 @@ PUBLISHED = [
         1,
         "access_token",
     ),
+    # Valid Arazzo, but no call may send a field that its spec does not declare.
+    (f"{EXAMPLES}oauth.arazzo.yaml", "refresh-token-flow", "oauth", 2, "no field 'refresh_token'"),
     # These disagree with their own specs, or have none.
     (f"{MUSEUM}api.arazzo.yaml", "events-crud", "museum", 2, "is not JSONPath"),
     (f"{EXAMPLES}pet-coupons.arazzo.yaml", "apply-coupon", "pet-coupons", 2, "no query parameter 'pet_tags'"),
-    (f"{EXAMPLES}oauth.arazzo.yaml", "refresh-token-flow", "oauth", 2, "no field 'refresh_token'"),
     (f"{EXAMPLES}FAPI-PAR.arazzo.yaml", "OIDC-PAR-AuthzCode", "FAPI-PAR", 2, "Did you mean 'Par'"),
     (
         f"{EXAMPLES}bnpl-arazzo.yaml",

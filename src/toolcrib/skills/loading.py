@@ -47,7 +47,7 @@ def check_skills(folders: Iterable[str], catalog: Catalog) -> dict[str, list[str
 def answer_reads(
     folders: Iterable[str], catalog: Catalog
 ) -> Iterator[tuple[str, str, Endpoint, tuple[str, ...]]]:
-    """What workflows take from answers: the Skill, the file and step, its endpoint, and the way into the body."""
+    """What workflows take from answers: the Skill, the step, its endpoint, and the way into the body."""
     for operation in load_skills(folders, catalog).operations:
         for plan in operation.handler.plan.reached() if isinstance(operation.handler, Running) else []:
             for move in plan.moves:

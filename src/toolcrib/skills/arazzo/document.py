@@ -134,4 +134,4 @@ def _reused(item: Json, components: JsonObject) -> Json:
     group = components.get(kind)
     if not isinstance(group, dict) or not isinstance(found := group.get(name), dict):
         raise SkillError(f"the reference {item['reference']} names no component.")
-    return found | {key: value for key, value in item.items() if key != "reference"}
+    return found | {"value": item["value"]} if "value" in item and kind == "parameters" else found

@@ -10,19 +10,20 @@ from pathlib import Path
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import BrokenOperation, did_you_mean
-from toolcrib.model.operation import LOCATIONS
-from toolcrib.model.types import Json
 from toolcrib.skills.arazzo.criteria import compile_criterion
-from toolcrib.skills.arazzo.document import Action, Document, Parameter, Source, Step, read_document
+from toolcrib.skills.arazzo.document import Action, Document, Source, Step, read_document
 from toolcrib.skills.arazzo.expressions import Expression, expressions_in, pointer_steps
-from toolcrib.skills.arazzo.payload import Payload, compile_payload
 from toolcrib.skills.arazzo.plan import Move, Plan, Reaction
+from toolcrib.skills.arazzo.requests import (
+    check_required,
+    check_shared_parameters,
+    in_media_type,
+    step_parameters,
+    step_payload,
+)
 from toolcrib.skills.folder import SkillError
-from toolcrib.skills.mentions import argument_names, body_fields, takes_any_field
-from toolcrib.tools.inspection import required_inputs
 
 MAX_WORKFLOWS = 50
-_SET_BY_TOOLCRIB = {"authorization", "accept", "content-type"}
 _IN_SOURCE = re.compile(r"\$sourceDescriptions\.([\w-]+)\.(.+)")
 _OPERATION_PATH = re.compile(r"(?:\{?\$sourceDescriptions\.([\w-]+)(?:\.url)?\}?)?#(/paths/.+)")
 
@@ -50,6 +51,8 @@ class Linker:
         workflows = {workflow.workflow_id: workflow for workflow in document.workflows}
         if workflow_id not in workflows:
             raise SkillError(f"{path} has no workflow {workflow_id!r}.{did_you_mean(workflow_id, workflows)}")
+        if len(workflows) < len(document.workflows):
+            raise SkillError(f"{path} has two workflows with one id.")
         if len(self._plans) >= MAX_WORKFLOWS:
             raise SkillError(f"it leads to more than the limit of {MAX_WORKFLOWS} workflows.")
         plan = self._plans[path.resolve(), workflow_id] = Plan(path, document, workflows[workflow_id])
@@ -60,8 +63,8 @@ class Linker:
                 where = f", step {step.step_id}"
                 plan.moves.append(self._move(plan, step))
             where = ""
-            _check_uses(plan, expressions_in(plan.workflow.outputs))
-            _check_shared_parameters(plan)
+            self._check_uses(plan, expressions_in(plan.workflow.outputs))
+            check_shared_parameters(plan)
         except _Placed:
             raise
         except SkillError as error:
@@ -79,9 +82,11 @@ class Linker:
             parameters = {("", p.name): p.value for p in plan.workflow.parameters if not p.location}
             parameters |= {("", p.name): p.value for p in step.parameters}
         else:
-            target = self._endpoint(plan, step)
-            parameters, payload = _parameters(plan, step, target), _payload(step, target)
-            _check_required(target, parameters, payload)
+            target = in_media_type(
+                self._endpoint(plan, step), step.request_body.content_type if step.request_body else ""
+            )
+            parameters, payload = step_parameters(plan, step, target), step_payload(step, target)
+            check_required(target, parameters, payload)
         move = Move(
             step.step_id,
             target,
@@ -95,9 +100,34 @@ class Linker:
         if any(reaction.action.type == "retry" for reaction in move.on_success):
             raise SkillError("only a failure can be retried.")
         body = [payload.template, [value for _, value in payload.replacements]] if payload else []
-        _check_uses(plan, expressions_in([list(parameters.values()), body, step.outputs]))
-        _check_uses(plan, move.tested)
+        self._check_uses(plan, expressions_in([list(parameters.values()), body, step.outputs]))
+        self._check_uses(plan, move.tested)
         return move
+
+    def _check_uses(self, plan: Plan, uses: Iterable[Expression]) -> None:
+        steps = {step.step_id: step for step in plan.workflow.steps}
+        for used in uses:
+            root, *names = used.names
+            if root == "steps" and names[0] not in steps:
+                raise SkillError(f"{used.text} names no step.{did_you_mean(names[0], steps)}")
+            if root == "steps" and not _among(names[2:], outputs := self._outputs(plan, steps[names[0]])):
+                raise SkillError(
+                    f"{used.text} names no output of that step.{did_you_mean(names[2], outputs)}"
+                )
+            if (
+                root == "inputs"
+                and names
+                and (inputs := plan.workflow.inputs.get("properties"))
+                and not _among(names, inputs)
+            ):
+                raise SkillError(f"{used.text} names no input.{did_you_mean(names[0], inputs)}")
+
+    def _outputs(self, plan: Plan, step: Step) -> list[str]:
+        """A step that runs a workflow has that one's too."""
+        return [
+            *step.outputs,
+            *(self._workflow(plan, step.workflow_id).workflow.outputs if step.workflow_id else ()),
+        ]
 
     def _reactions(self, plan: Plan, own: tuple[Action, ...], shared: tuple[Action, ...]) -> list[Reaction]:
         reactions = []
@@ -179,104 +209,6 @@ def _operation_named(plan: Plan, step: Step) -> tuple[str, str]:
     first, _, rest = step.operation_id.partition(".")
     is_source = rest and any(source.name == first for source in plan.document.source_descriptions)
     return (first, rest) if is_source else ("", step.operation_id)
-
-
-def _parameters(plan: Plan, step: Step, endpoint: Endpoint) -> dict[tuple[str, str], Json]:
-    """The workflow's own go to each step that takes them."""
-    given = {place: p.value for p in plan.workflow.parameters if (place := _declared(endpoint, p))}
-    for parameter in step.parameters:
-        if parameter.location not in ("", *LOCATIONS):
-            raise SkillError(f"parameters in {parameter.location} are not supported.")
-        if place := _declared(endpoint, parameter):
-            given[place] = parameter.value
-        elif not _is_ours(parameter):
-            advice = did_you_mean(parameter.name, argument_names(endpoint))
-            raise SkillError(
-                f"{endpoint.entry.key} has no {parameter.location} parameter {parameter.name!r}.{advice}"
-            )
-    return {
-        place: value for place, value in given.items() if place not in endpoint.hidden - endpoint.fixed.keys()
-    }
-
-
-def _declared(endpoint: Endpoint, given: Parameter) -> tuple[str, str] | None:
-    for own in endpoint.operation.parameters:
-        same = own.name == given.name or (own.location == "header" and own.name.lower() == given.name.lower())
-        if same and given.location in ("", own.location):
-            return own.location, own.name
-    return None
-
-
-def _is_ours(parameter: Parameter) -> bool:
-    """As in OpenAPI, these headers are not parameters: the toolset's credentials and the spec decide them."""
-    if parameter.location != "header" or parameter.name.lower() not in _SET_BY_TOOLCRIB:
-        return False
-    if any(expressions_in(parameter.value)):
-        raise SkillError(f"setting {parameter.name} from a value is not supported: the toolset supplies it.")
-    return True
-
-
-def _check_shared_parameters(plan: Plan) -> None:
-    endpoints = [move.target for move in plan.moves if isinstance(move.target, Endpoint)]
-    for parameter in plan.workflow.parameters:
-        if (
-            parameter.location
-            and not any(_declared(e, parameter) for e in endpoints)
-            and not _is_ours(parameter)
-        ):
-            raise SkillError(
-                f"no step's operation has the {parameter.location} parameter {parameter.name!r}."
-            )
-
-
-def _payload(step: Step, endpoint: Endpoint) -> Payload | None:
-    if not step.request_body:
-        return None
-    if not endpoint.operation.body:
-        raise SkillError(f"{endpoint.entry.key} takes no request body.")
-    payload = compile_payload(step.request_body, endpoint.operation.body.content.media_type)
-    for name in _fields_of(payload) or ():
-        if not takes_any_field(endpoint) and name not in (fields := body_fields(endpoint)):
-            raise SkillError(
-                f"the body of {endpoint.entry.key} has no field {name!r}.{did_you_mean(name, fields)}"
-            )
-    return payload
-
-
-def _fields_of(payload: Payload) -> list[str] | None:
-    """None if only a run can tell."""
-    if isinstance(payload.template, str | list):
-        return None
-    return [*(payload.template or ()), *(steps[0] for steps, _ in payload.replacements if steps)]
-
-
-def _check_required(endpoint: Endpoint, given: dict[tuple[str, str], Json], payload: Payload | None) -> None:
-    fields = _fields_of(payload) if payload else []
-    missing = [p.name for p in endpoint.parameters if p.required and (p.location, p.name) not in given]
-    if fields is not None:
-        wanted = (
-            name.removeprefix("body.") for name in required_inputs(endpoint) if name.startswith("body.")
-        )
-        missing += [name for name in wanted if name not in fields]
-    if missing:
-        raise SkillError(f"{endpoint.entry.key} requires {', '.join(missing)}, which the step does not give.")
-
-
-def _check_uses(plan: Plan, uses: Iterable[Expression]) -> None:
-    steps = {step.step_id: step for step in plan.workflow.steps}
-    for used in uses:
-        root, *names = used.names
-        if root == "steps" and names[0] not in steps:
-            raise SkillError(f"{used.text} names no step.{did_you_mean(names[0], steps)}")
-        if root == "steps" and not _among(names[2:], outputs := steps[names[0]].outputs):
-            raise SkillError(f"{used.text} names no output of that step.{did_you_mean(names[2], outputs)}")
-        if (
-            root == "inputs"
-            and names
-            and (inputs := plan.workflow.inputs.get("properties"))
-            and not _among(names, inputs)
-        ):
-            raise SkillError(f"{used.text} names no input.{did_you_mean(names[0], inputs)}")
 
 
 def _among(names: list[str], known: Iterable[str]) -> bool:

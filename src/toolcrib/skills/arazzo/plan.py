@@ -31,6 +31,13 @@ class Move(Struct, frozen=True):
     outputs: JsonObject
 
     @property
+    def expects_redirect(self) -> bool:
+        """Whether its criteria want a status that a redirect has, and following it would hide."""
+        tests = [test for test in self.tests if {used.text for used in test.uses} == {"$statusCode"}]
+        good = [s for s in (200, 301, 302, 303, 307, 308) if all(t.holds({"statusCode": s}) for t in tests)]
+        return bool(good) and 200 not in good
+
+    @property
     def tested(self) -> list[Expression]:
         """By its own criteria and those of its actions."""
         tests = self.tests + [test for each in self.on_success + self.on_failure for test in each.tests]
@@ -47,6 +54,22 @@ class Plan(Struct, eq=False):
     @property
     def id(self) -> str:
         return self.workflow.workflow_id
+
+    @property
+    def defaults(self) -> JsonObject:
+        """Of its inputs. A model that reads a default leaves the input out."""
+        fields = self._schema(self.workflow.inputs).get("properties")
+        schemas = (
+            {name: self._schema(one) for name, one in fields.items()} if isinstance(fields, dict) else {}
+        )
+        return {name: schema["default"] for name, schema in schemas.items() if "default" in schema}
+
+    def _schema(self, written: Json) -> JsonObject:
+        if not isinstance(written, dict):
+            return {}
+        shared = self.document.components.get("inputs")
+        named = shared.get(str(written.get("$ref")).rpartition("/")[2]) if isinstance(shared, dict) else None
+        return named | written if isinstance(named, dict) else written
 
     def reached(self) -> "list[Plan]":
         """This workflow, and each that it may lead to."""

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from toolcrib.calls.decoding import Answer
 from toolcrib.calls.local.journal import Journal
@@ -16,6 +16,7 @@ from toolcrib.model.operation import LOCATIONS, Inputs
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.skills.arazzo.expressions import fill
 from toolcrib.skills.arazzo.plan import Move, Plan, Reaction
+from toolcrib.skills.arazzo.requests import in_media_type
 from toolcrib.skills.arazzo.sending import Failed, Paused, Sender, Sent, Stopped
 from toolcrib.skills.folder import SkillError
 
@@ -60,6 +61,7 @@ class Run:
     async def _workflow(self, plan: Plan, inputs: JsonObject, depth: int) -> JsonObject:
         if depth > MAX_NESTING:
             raise _over_limit(plan.moves[0].id, f"{MAX_NESTING} nested workflows")
+        inputs = plan.defaults | inputs
         for needed in plan.needs:
             if "outputs" not in self._workflows.get(needed.id, {}):
                 await self._workflow(needed, inputs, depth + 1)
@@ -92,7 +94,7 @@ class Run:
                 return _first(move.on_success, await self._step(move, scope, depth))
             except Stopped:
                 raise
-            except Failed as failed:
+            except Failed:
                 left = [
                     r
                     for r in move.on_failure
@@ -103,7 +105,7 @@ class Run:
                 if reaction.action.type == "goto":
                     return reaction
                 retries[reaction.action.name] += 1
-                await self._sender.wait(move.id, failed.error.retry_after or reaction.action.retry_after)
+                await self._sender.wait_to_retry(move.id, reaction.action.retry_after)
             if reaction.plan:
                 await self._workflow(reaction.plan, scope["inputs"], depth + 1)
             for first in plan.moves:
@@ -143,9 +145,12 @@ class Run:
             inputs.body = move.payload.build(scope) if move.payload else UNSET
         except SkillError as error:
             raise _unfilled(move.id, error) from None
-        sent = await self._sender.send(
-            move.id, Call(self._current(move.id, endpoint), inputs, self._call.phrasing)
-        )
+        current = self._current(move.id, endpoint)
+        if endpoint.operation.body:
+            current = in_media_type(current, endpoint.operation.body.content.media_type)
+        if move.expects_redirect:
+            current = structs.replace(current, follows_redirects=False)
+        sent = await self._sender.send(move.id, Call(current, inputs, self._call.phrasing))
         request = {location: inputs.at(location) for location in LOCATIONS}
         request["header"] = {name.lower(): value for name, value in inputs.header.items()}
         self._last = {

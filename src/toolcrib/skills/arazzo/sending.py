@@ -8,11 +8,13 @@ from collections import Counter
 import msgspec
 from msgspec import Struct, structs
 
+from toolcrib.calls.failures.limits import retry_after
 from toolcrib.calls.local.journal import Journal, cut_off
 from toolcrib.calls.pipeline import Pipeline
 from toolcrib.model.approval import Approval
 from toolcrib.model.call import Call, Caller
 from toolcrib.model.errors import CallError
+from toolcrib.model.http import Reply
 from toolcrib.model.types import Json, JsonObject
 
 _LONGEST_WAIT = 300.0
@@ -56,6 +58,7 @@ class Sender:
         # A model's client gives up after a minute, and a program does not.
         self._deadline = time.monotonic() + pipeline.catalog.settings.timeout if caller.budget else math.inf
         self._written: Counter[str] = Counter()
+        self._latest = Sent()
         self.step = ""  # the latest
         self.mocked = False
 
@@ -64,8 +67,8 @@ class Sender:
         done = self._journal.replay(step)
         self._is_live = done is None
         sent = msgspec.convert(done.result, Sent) if done else await self._exchange(step, call)
-        self.mocked |= sent.mocked
-        if endpoint.writes and not sent.failure:
+        self._latest, self.mocked = sent, self.mocked or sent.mocked
+        if endpoint.writes and (not sent.failure or 300 <= (sent.status or 0) < 400):
             self._written[f"{step} ({endpoint.entry.key})"] += 1
         if not done:
             self._journal.note(step, sent, writes=endpoint.writes)
@@ -81,7 +84,7 @@ class Sender:
     async def _exchange(self, step: str, call: Call) -> Sent:
         if self._journal.was_cut_off:
             raise Stopped(step, cut_off())
-        await self.wait(step, 0)
+        await self._wait(step, 0)
         caller = self._caller
         if call.endpoint.writes:
             await self._journal.begin_writing()
@@ -105,7 +108,12 @@ class Sender:
         await self._journal.begin_writing()
         return answer
 
-    async def wait(self, step: str, seconds: float) -> None:
+    async def wait_to_retry(self, step: str, usual: float) -> None:
+        """The API's `Retry-After` overrules the workflow."""
+        asked = retry_after(Reply(self._latest.status or 0, self._latest.headers))
+        await self._wait(step, usual if asked is None else asked)
+
+    async def _wait(self, step: str, seconds: float) -> None:
         if not self._is_live:
             return
         if seconds > _LONGEST_WAIT or time.monotonic() + seconds > self._deadline:

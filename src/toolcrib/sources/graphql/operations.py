@@ -140,6 +140,8 @@ class GraphqlResolver:
             example = {size: PAGE_SIZE}
             if connection.needs_size:
                 inputs = inputs | {size: structs.replace(inputs[size], default=(PAGE_SIZE,))}
+        elif connection and "after" in connection.inputs:
+            example = {connection.inputs["after"]: None}
         schema = self._schemas.of_inputs(inputs)
         if isinstance(target, RootField) and not (returned := self._types.of(target.field)).is_leaf:
             names = " ".join(field.name for field in by_use(self._types, returned)[:2]) or "__typename"
