@@ -1,9 +1,12 @@
+import asyncio
 import dataclasses
 import datetime
 import enum
+import functools
 import json
 import os
 import sys
+from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
@@ -95,6 +98,38 @@ def test_it_is_searched_inspected_and_called_through_the_catalog(load):
     assert route == {"path": "/_tools/convert_currency", "method": "POST"}
     assert tools.call("get_operation", route).ok
     assert tools.call("call_api", route | {"body": {"amount": 4}}).data == 8
+
+
+def test_a_partial_or_a_callable_object_is_a_tool_and_keeps_what_it_binds_to_itself(load):
+    def scale(amount: int, factor: int, key: object):
+        """Scale an amount."""
+        return amount * factor
+
+    class Doubler:
+        async def __call__(self, amount: int):
+            return 2 * amount
+
+    tools = load(writes="allow")
+    tools.tool(functools.partial(scale, factor=3, key="s3cret"), name="triple", tags="money")
+    tools.tool(Doubler(), name="double")
+
+    assert [tools.call(name, {"amount": 2}).data for name in ("double", "triple")] == [4, 6]
+    assert tools.call("triple", {"amount": 2, "factor": 9}).error["code"] == "validation_error"
+    assert definition(tools, "triple")["description"] == "Scale an amount."
+    assert "s3cret" not in tools.inspect("triple").text()
+    assert len(tools.search(tag="money").data["operations"]) == 1
+
+
+def test_a_decimal_reaches_the_function_exactly(load):
+    tools = load(writes="allow")
+
+    @tools.tool
+    def echo(amount: Decimal):
+        return str(amount)
+
+    assert (
+        tools.call("echo", {"amount": Decimal("0.1234567890123456789012")}).data == "0.1234567890123456789012"
+    )
 
 
 def test_it_is_a_write_unless_it_says_otherwise(load):
@@ -196,6 +231,13 @@ def test_many_sync_tools_that_wait_for_each_other_all_finish(load):
         (SystemExit(3), "internal_error", "The tool fail failed with SystemExit: 3"),
         (StopIteration(), "internal_error", "The tool fail failed with RuntimeError: StopIteration"),
         (CallError("conflict", "It is taken.", "Pick another."), "conflict", "It is taken."),
+        (ExceptionGroup("all", [CallError("conflict", "It is taken.", "")]), "conflict", "It is taken."),
+        (
+            CallError("oops", "No such code.", ""),
+            "internal_error",
+            "The tool fail failed with CallError: No such code.",
+        ),
+        (asyncio.CancelledError(), "internal_error", "The tool fail failed with CancelledError"),
     ],
 )
 def test_an_exception_becomes_an_envelope(load, error, code, message):

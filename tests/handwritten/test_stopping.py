@@ -132,7 +132,7 @@ async def test_a_second_run_that_is_cut_off_is_not_forgotten(write_spec, upstrea
         if not (payment := await tools.acall("pay")).ok:
             return payment
         paid.set()
-        await asyncio.Future()
+        return await asyncio.Future()
 
     assert (await tools.acall("settle")).error["code"] == "approval_required"
     second = asyncio.create_task(tools.acall("settle"))

@@ -17,7 +17,6 @@ from toolcrib.tools.definition import CALL_API, Definition
 from toolcrib.tools.providers.anthropic import Anthropic
 from toolcrib.tools.providers.restoring import parse_arguments, read_arguments
 from toolcrib.tools.providers.schemas import write_schema
-from toolcrib.toolset.handwritten import covering
 from toolcrib.toolset.toolset import Toolset
 
 
@@ -52,6 +51,8 @@ class Bridge:
         if approved and (endpoint := engine.endpoint_of(self.name, arguments)):
             approver = _yes_once(endpoint, caller.approver)
             if endpoint.needs_approval and isinstance(endpoint.operation.handler, Stepwise):
+                from toolcrib.toolset.handwritten import covering
+
                 approver = covering(engine, approver)  # a framework asks once, and before the first step
             caller = structs.replace(caller, approver=approver)
         return await engine.handle(self.name, arguments, caller)

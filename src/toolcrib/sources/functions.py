@@ -33,42 +33,55 @@ class _Untitled(GenerateJsonSchema):
 def function_operation(
     function: Callable[..., Any], *, name: str = "", writes: bool = True, tags: Sequence[str] = ()
 ) -> Operation:
+    code = _code_of(function)
     name = name or getattr(function, "__name__", "")
     if not _NAME.fullmatch(name):
         raise ConfigError(f"{name!r} cannot name a tool. Pass name=, with 1 to 64 of A-Z a-z 0-9 _ -.")
     binder, schema = _arguments(function, name)
     components = {f"#/$defs/{key}": value for key, value in schema.pop("$defs", {}).items()}
-    docstring = parse(inspect.getdoc(function) or "")
+    docstring = parse(inspect.getdoc(code) or "")
     for parameter in docstring.params:
         if parameter.description and parameter.arg_name in schema["properties"]:
             schema["properties"][parameter.arg_name].setdefault("description", parameter.description)
     summary, _, description = (docstring.description or "").strip().partition("\n\n")
     outcome = (docstring.returns and docstring.returns.description) or ""
+    categories = (tags,) if isinstance(tags, str) else tuple(tags)
     body = Body((Content("application/json", schema),), required=bool(schema.get("required")))
     return Operation(
-        Entry("POST", f"/{name}", name, " ".join(summary.split()), description, tuple(tags), safe=not writes),
+        Entry("POST", f"/{name}", name, " ".join(summary.split()), description, categories, safe=not writes),
         body=body if schema["properties"] else None,
         responses=(Response("200", outcome),),
-        place=Place(getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", "")),
+        place=Place(getattr(getattr(inspect.unwrap(code), "__code__", None), "co_filename", "")),
         resolve=components.__getitem__,
         handler=Function(function, binder),
     )
 
 
+def _code_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What has the annotations and the docstring, behind a partial or a callable object."""
+    if isinstance(function, functools.partial):
+        return _code_of(function.func)
+    return function if hasattr(function, "__name__") else type(function).__call__
+
+
 def _arguments(function: Callable[..., Any], name: str) -> tuple[TypeAdapter[JsonObject], Schema]:
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+    code, bound = _code_of(function), function.keywords if isinstance(function, functools.partial) else {}
+    if inspect.isgeneratorfunction(code) or inspect.isasyncgenfunction(code):
         raise ConfigError(f"The tool {name} is a generator. Return a list instead.")
-    for parameter in inspect.signature(function).parameters.values():
+    # What a partial binds, such as a connection or a secret, is not the model's to see or give.
+    parameters = [one for one in inspect.signature(function).parameters.values() if one.name not in bound]
+    for parameter in parameters:
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise ConfigError(
                 f"The tool {name} takes `{parameter}`, but a model gives each argument by name."
             )
 
     # With the function's signature, this checks arguments apart from the function's own errors.
-    @functools.wraps(function)
+    @functools.wraps(code)
     def collect(**arguments: object) -> JsonObject:
         return arguments
 
+    collect.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     try:
         binder: TypeAdapter[JsonObject] = TypeAdapter(collect)  # type: ignore[arg-type]
         schema = binder.json_schema(schema_generator=_Untitled)

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import contextlib
 import functools
 import os
 import threading
@@ -32,7 +33,7 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
 def _background_loop(process: int) -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
     """One for each process, as a thread does not survive a fork."""
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, name="toolcrib", daemon=True)
+    thread = threading.Thread(target=_run_on, args=(loop,), name="toolcrib", daemon=True)
     thread.start()
 
     @atexit.register
@@ -41,3 +42,10 @@ def _background_loop(process: int) -> tuple[asyncio.AbstractEventLoop, threading
             asyncio.run_coroutine_threadsafe(loop.shutdown_asyncgens(), loop).result(5)
 
     return loop, thread
+
+
+def _run_on(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # Raised in a user's function, these stop a loop. The one caller that waits for it gets them too.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()

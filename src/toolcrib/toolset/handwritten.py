@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import sys
+import threading
 import traceback
 import zlib
 from collections.abc import Callable, Sequence
@@ -18,14 +19,16 @@ from toolcrib.model.approval import Approval, Unanswered
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.errors import ConfigError
 from toolcrib.model.selectors import any_selects
+from toolcrib.sources.functions import function_operation
 from toolcrib.toolset.context import importing
-from toolcrib.toolset.context import serving as serving
 
 if TYPE_CHECKING:
     from toolcrib.toolset.engine import Engine
 
 API = "_tools"
 F = TypeVar("F", bound=Callable[..., Any])
+
+_mounting = threading.Lock()
 
 
 class ToolDecorator:
@@ -50,13 +53,12 @@ class ToolDecorator:
         def add(function: F) -> F:
             if not callable(function):
                 raise ConfigError(f"A tool is a function, not {function!r}. To name one, pass name=.")
-            from toolcrib.sources.functions import function_operation
-
             added = function_operation(function, name=name, writes=writes, tags=tags)
-            for engine in {self._engine, importing.get() or self._engine}:
-                mounted = engine.catalog.specs.get(API)
-                known = [mounted.operation(number) for number in range(mounted.count)] if mounted else []
-                engine.mount(API, list({each.entry.id: each for each in (*known, added)}.values()))
+            with _mounting:
+                for engine in {self._engine, importing.get() or self._engine}:
+                    mounted = engine.catalog.specs.get(API)
+                    known = [mounted.operation(number) for number in range(mounted.count)] if mounted else []
+                    engine.mount(API, list({each.entry.id: each for each in (*known, added)}.values()))
             return function
 
         return add if function is None else add(function)

@@ -2,12 +2,16 @@
 
 import asyncio
 import inspect
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from decimal import Decimal
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
+
+import msgspec
 
 from toolcrib.calls.local import attempting
-from toolcrib.model.approval import Approval
+from toolcrib.model.approval import Approval, Unanswered
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError, ConfigError
@@ -32,6 +36,8 @@ class Toolset:
     """The tools of one or more APIs. A failed call is a result, never an exception."""
 
     def __init__(self, engine: Engine, approve: Approve | None = None) -> None:
+        if not isinstance(engine, Engine):
+            raise ConfigError("Make a toolset with Toolset.load(SPEC).")
         self._engine = engine
         self._approver = _as_approver(approve) if approve else None
         self._exported: set[tuple[str, bool]] = set()
@@ -92,6 +98,8 @@ class Toolset:
         """The value for a provider's `tools` parameter."""
         from toolcrib.tools.providers import definitions
 
+        if mode is not None and mode not in get_args(Mode):
+            raise ConfigError(f"There is no mode {mode!r}. Choose from {', '.join(get_args(Mode))}.")
         self._exported.add((format, strict))
         return definitions(self.engine.definitions(mode), format, strict=strict)
 
@@ -114,13 +122,13 @@ class Toolset:
 
     async def acall(self, name: str, arguments: Arguments = None, *, select: str | None = None) -> Envelope:
         """Run a tool of either mode, or an operation by its id, and get the whole answer."""
-        return await self.engine.handle(name, dict(arguments or {}), self._program, select)
+        return await self.engine.handle(name, _as_json(arguments), self._program, select)
 
     def apages(
         self, name: str, arguments: Arguments = None, *, select: str | None = None
     ) -> AsyncIterator[Envelope]:
         """Every page in turn. A failure is the last one."""
-        return self.engine.pages(name, dict(arguments or {}), self._program, select)
+        return self.engine.pages(name, _as_json(arguments), self._program, select)
 
     async def arun(
         self, reply: object, *, format: str | None = None, strict: bool | None = None
@@ -179,15 +187,42 @@ class Toolset:
         await self.aclose()
 
 
+def _as_json(arguments: Arguments) -> JsonObject:
+    """Dates, UUIDs, enums, dataclasses and Pydantic models as JSON has them."""
+    if not isinstance(arguments, Mapping | None):
+        raise ConfigError(f"A call's arguments are a dict, not a {type(arguments).__name__}.")
+    given = dict(arguments or {})
+    try:
+        plain: JsonObject = msgspec.to_builtins(given, builtin_types=(Decimal, bytes), enc_hook=_dumped)
+    except (TypeError, ValueError, RecursionError):
+        return given  # validation names the place
+    return plain
+
+
+def _dumped(value: Any) -> Json:
+    if not hasattr(value, "model_dump"):
+        raise TypeError
+    return value.model_dump(mode="json", by_alias=True)
+
+
 def _as_approver(approve: Approve) -> Approver:
     async def approver(approval: Approval) -> bool:
-        # A plain function may wait for a person, so it gets a thread.
-        answer = (
-            approve(approval)
-            if inspect.iscoroutinefunction(approve)
-            else await asyncio.to_thread(approve, approval)
-        )
-        # Only True counts: the text "no" is truthy too.
-        return (await answer if inspect.isawaitable(answer) else answer) is True
+        try:
+            # A plain function may wait for a person, so it gets a thread.
+            answer = (
+                approve(approval)
+                if inspect.iscoroutinefunction(approve)
+                else await asyncio.to_thread(approve, approval)
+            )
+            # Only True counts: the text "no" is truthy too.
+            return (await answer if inspect.isawaitable(answer) else answer) is True
+        except (CallError, Unanswered):
+            raise
+        except Exception as error:
+            message = (
+                f"The program's `approve` function failed with {type(error).__name__}. Nothing was sent."
+            )
+            hint = "Tell the user, who finds the cause with `toolcrib audit` and this request_id."
+            raise CallError("internal_error", message, hint, detail=traceback.format_exc()) from error
 
     return approver

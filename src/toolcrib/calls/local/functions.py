@@ -10,7 +10,9 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
+import msgspec
 from msgspec import structs
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
@@ -23,7 +25,7 @@ from toolcrib.calls.services import Services
 from toolcrib.model.approval import Approval, ApprovalRequired
 from toolcrib.model.call import Approver, Call, Caller
 from toolcrib.model.envelope import Envelope, to_json
-from toolcrib.model.errors import CallError, Issue
+from toolcrib.model.errors import CallError, ErrorCode, Issue
 from toolcrib.model.http import JSON, Request
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.sources.functions import Function
@@ -97,6 +99,10 @@ async def run_function(call: Call, caller: Caller, services: Services, request_i
 
 def _bound(function: Function, body: bytes, call: Call) -> JsonObject:
     try:
+        if (
+            msgspec.json.encode(call.inputs.body or {}) != body
+        ):  # a Decimal, which Pydantic's JSON would round
+            return function.binder.validate_python(call.inputs.body)
         return function.binder.validate_json(body)
     except ValidationError as error:
         issues = [
@@ -106,7 +112,7 @@ def _bound(function: Function, body: bytes, call: Call) -> JsonObject:
         message, hint = "The arguments do not fit the tool's types.", "Correct each issue and call again."
         raise CallError("validation_error", message, hint, issues=issues) from None
     except Exception as error:  # in one of the user's validators
-        raise _failure(call, error) from error
+        raise _failure(call, error) from None
 
 
 def _place(steps: tuple[int | str, ...]) -> str:
@@ -122,10 +128,12 @@ async def _attempted(function: Function, arguments: JsonObject, attempt: Attempt
             attempt.caller = structs.replace(attempt.caller, approver=_on_this_loop(approver))
         result = await _in_own_thread(work)
         return _as_data(await result if inspect.isawaitable(result) else result)
-    except CallError:
-        raise
     except (Exception, SystemExit) as error:
-        raise _failure(attempt.call, error) from error
+        raise _failure(attempt.call, error) from None
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and not task.cancelling():  # only something that it awaited was
+            raise _failure(attempt.call, error) from None
+        raise
     finally:
         attempting.reset(token)
 
@@ -167,6 +175,10 @@ def _as_data(result: object) -> Json:
 
 
 def _failure(call: Call, error: BaseException) -> CallError:
+    while isinstance(error, BaseExceptionGroup):  # as from a TaskGroup
+        error = error.exceptions[0]
+    if isinstance(error, CallError) and error.code in get_args(ErrorCode):
+        return error
     # Cut between words, as half of a secret would no longer be masked.
     reason = textwrap.shorten(str(error).strip().partition("\n")[0], _LONGEST_REASON)
     return CallError(
