@@ -1,8 +1,10 @@
+import gc
 import os
 import shutil
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,9 +12,10 @@ import pytest
 from support.specs import body_schema, keys, load, posting
 
 import toolcrib
+from toolcrib import Toolset
 from toolcrib.catalog.cache import MAX_BYTES, VERSIONS_KEPT
 from toolcrib.catalog.compiler import start_loading
-from toolcrib.catalog.store import OPEN_PER_THREAD
+from toolcrib.catalog.store import OPEN_PER_THREAD, RESOLVERS_KEPT
 from toolcrib.model.errors import SpecError
 from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import ApiSettings
@@ -145,6 +148,47 @@ def test_the_cache_is_bounded_in_versions_and_in_size(write_spec, cache):
         assert load(write_spec(many_paths(count))).count == count
     assert not old.exists()
     assert len(databases(cache)) == VERSIONS_KEPT
+
+
+@pytest.mark.parametrize(("room", "kept"), [(2**20, True), (2**10, False)])
+def test_an_old_file_stays_while_there_is_room(write_spec, cache, room, kept):
+    cache.mkdir(parents=True)
+    with (old := cache / "other-1.sqlite").open("wb") as sparse:
+        sparse.truncate(MAX_BYTES - room)
+    with Toolset.load(write_spec(PATHS), mode="catalog") as tools:
+        assert tools.search("GET /a").data["operations"]
+    assert (old.exists(), len(databases(cache))) == (kept, 2 + kept)
+
+
+def test_a_full_cache_keeps_what_is_in_use(write_spec, cache):
+    with Toolset.load(*(f"{n}={write_spec(PATHS, f'{n}.json')}" for n in "ab"), mode="catalog") as tools:
+        tools.search("GET /a")
+        in_use = databases(cache)
+        with (newer := cache / "other-1.sqlite").open("wb") as sparse:
+            sparse.truncate(MAX_BYTES)
+        load(write_spec(PATHS, "c.json"))
+        assert in_use.keys() < databases(cache).keys()
+        assert not newer.exists()
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_spec_is_indexed_by_a_child_or_else_by_the_first_search(write_spec, cache, background):
+    path = write_spec(PATHS)
+    start_loading({"api": ApiSettings(str(path))}, background=background).result()
+    before = databases(cache)
+    assert len(before) == 1 + background
+    with Toolset.load(path, mode="catalog") as tools:
+        assert tools.search("GET /a").data["operations"]
+    assert before.items() <= databases(cache).items()
+    assert len(databases(cache)) == 2
+
+
+def test_the_schemas_of_few_specs_stay_in_memory(write_spec):
+    specs = [load(write_spec(PATHS, f"{n}.json")) for n in range(RESOLVERS_KEPT + 5)]
+    schemas = [weakref.ref(spec.operation(0).resolve) for spec in specs]
+    gc.collect()
+    assert sum(each() is not None for each in schemas) == RESOLVERS_KEPT
+    assert specs[0].operation(0).entry.key == "GET /a"
 
 
 def test_many_specs_compile_in_children_and_few_stay_open(write_spec, cache):

@@ -142,3 +142,16 @@ def test_a_repeated_yaml_key_is_reported(tmp_path):
 def test_stray_characters_in_yaml_prose_are_text(stray):
     content = f'quoted: "a{stray}b"\nblock: |\n  a{stray}b\n'.encode()
     assert load_data(content, "") == {"quoted": f"a{stray}b", "block": f"a{stray}b\n"}
+
+
+def test_a_key_written_twice_in_json_is_reported_with_its_place(tmp_path):
+    (tmp_path / "api.json").write_text(
+        """{"openapi": "3.1.0", "tags": [{"name": "a", "name": "b"}],
+        "paths": {"/a": {"get": {}}, "/b": {"put": {}, "put": {}}, "/a": {"post": {}}}}""",
+        "utf-8",
+    )
+    assert [problem.message for problem in load(tmp_path / "api.json").problems] == [
+        "The key 'name' in '#/tags/0' hides an earlier one",
+        "The key 'put' in '#/paths/~1b' hides an earlier one",
+        "The key '/a' in '#/paths' hides an earlier one",
+    ]

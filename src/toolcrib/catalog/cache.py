@@ -38,6 +38,7 @@ _decode_manifest = msgspec.msgpack.Decoder(Manifest).decode
 
 # What this process holds already, so that a poll gives the same object and needs no cache.
 loaded: WeakValueDictionary[tuple["Cache", str], CompiledSpec] = WeakValueDictionary()
+derived: dict[str, Path] = {}  # by key, the files that search last asked for
 
 
 @cache
@@ -104,9 +105,10 @@ class Cache(Struct, frozen=True):
         with contextlib.suppress(OSError):  # without it, the next start compiles again
             write_atomically(self.folder / f"{key}.manifest", _checksum(encoded) + encoded, durable=False)
 
-    def prune(self, *kept: Path) -> None:
+    def prune(self) -> None:
         """Delete what a killed process left, old versions, and the least recently used beyond the bound."""
-        in_use = {*kept, *(s.database.path for s in list(loaded.values()) if isinstance(s.database, File))}
+        in_use = {s.database.path for s in list(loaded.values()) if isinstance(s.database, File)}
+        in_use.update(derived.values())
         files = []
         with contextlib.suppress(OSError):
             for path in self.folder.iterdir():

@@ -6,6 +6,7 @@ MAX_GRAPHQL_BYTES = 16 * 2**20  # of SDL or saved operations, whose parser is sl
 MAX_FILES = 20_000
 MAX_NESTING = 200
 MAX_ALIAS_GROWTH = 64 * 2**20  # bytes that YAML aliases, or an overlay's actions, may add to one file
+MAX_TYPED_JSON_BYTES = 2**20  # beyond which JSON is not checked for repeated keys
 MAX_REDIRECTS = 5
 SILENCE_SECONDS = 20
 DOWNLOAD_SECONDS = 120

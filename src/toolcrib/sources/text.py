@@ -1,17 +1,20 @@
 """From the bytes of a file to text, JSON or data, within the limits. Every fault is a `SpecError`."""
 
 import codecs
+import functools
 import json
 import math
 import re
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from toolcrib.model.api import escape_token
 from toolcrib.model.errors import SpecError
 from toolcrib.model.types import Json
-from toolcrib.sources.limits import MAX_FILE_BYTES, MAX_NESTING
+from toolcrib.sources.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_TYPED_JSON_BYTES
 
 _PIECE = 2**16
 _OPENS_LIKE_JSON = re.compile(rb"\s*[{\[]")
@@ -63,7 +66,7 @@ def load_data(content: bytes, name: str) -> Json:
 def to_json(content: bytes, name: str, repeated_keys: list[str] | None = None) -> bytes:
     """JSON or YAML as well-formed UTF-8 JSON. Clean JSON is checked but never built into objects.
 
-    `repeated_keys` gets a sentence for each YAML key that hides an earlier one.
+    `repeated_keys` gets a sentence for each key that hides an earlier one.
     """
     check_size(len(content), name)
     if not _is_plain_utf8(content):
@@ -74,7 +77,14 @@ def to_json(content: bytes, name: str, repeated_keys: list[str] | None = None) -
     if named_json or _OPENS_LIKE_JSON.match(content):
         _check_nesting(content, name)
         try:
-            return _well_formed(content)
+            well_formed = _well_formed(content)
+            if (
+                repeated_keys is not None
+                and len(content) <= MAX_TYPED_JSON_BYTES
+                and b"\n" in content.strip()
+            ):
+                repeated_keys += _repeated_keys(content)
+            return well_formed
         except json.JSONDecodeError as error:
             if not name.lower().endswith((".yaml", ".yml")):
                 where = f"{name}, line {error.lineno}, column {error.colno}"
@@ -118,6 +128,28 @@ def _well_formed(content: bytes) -> bytes:
     except msgspec.DecodeError:
         return msgspec.json.encode(_parse_leniently(content))
     return content
+
+
+def _repeated_keys(content: bytes) -> list[str]:
+    """Only a person writes a key twice, so files that are large or all on one line are spared this."""
+    repeats = False
+
+    def notice(pairs: list[tuple[str, None]]) -> None:
+        nonlocal repeats
+        repeats = repeats or len(dict(pairs)) < len(pairs)
+
+    def within(node: Json, pointer: str) -> Iterator[str]:
+        seen = set()
+        for key, value in node if isinstance(node, tuple) else enumerate(node):
+            if key in seen:
+                yield f"The key {key!r} in {'#' + pointer!r} hides an earlier one"
+            seen.add(key)
+            if isinstance(value, tuple | list):
+                yield from within(value, f"{pointer}/{escape_token(str(key))}")
+
+    parse = functools.partial(json.loads, content, strict=False, parse_int=str)
+    parse(object_pairs_hook=notice)
+    return list(within(parse(object_pairs_hook=tuple), "")) if repeats else []
 
 
 def _parse_leniently(content: bytes) -> Json:

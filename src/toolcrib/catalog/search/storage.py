@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from toolcrib.catalog.cache import Cache
+from toolcrib.catalog.cache import Cache, derived
 from toolcrib.catalog.store import Summary
 
 _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
@@ -15,16 +15,16 @@ _NOTHING = msgspec.Raw(msgspec.msgpack.encode(None))
 def cached_file(name: object, inputs: object, write: Callable[[Path], None], *, prune: bool = True) -> Path:
     """The file that `write` makes from `inputs`. It is written again if they change or it is damaged."""
     cache, key, digest = Cache.usual(), _digest(name), _digest(inputs)
-    if (manifest := cache.read(key)) and manifest.summary.digest == digest:
-        return cache.file(key, manifest).path
 
     def summarised(draft: Path) -> Summary:
         write(draft)
         return Summary(digest, 0, (), _NOTHING, _NOTHING)
 
-    path = cache.file(key, cache.add(key, digest, summarised)).path
-    if prune:
-        cache.prune(path)
+    known = cache.read(key)
+    manifest = known if known and known.summary.digest == digest else cache.add(key, digest, summarised)
+    path = derived[key] = cache.file(key, manifest).path
+    if prune and manifest is not known:
+        cache.prune()
     return path
 
 
