@@ -91,7 +91,7 @@ async def test_a_cursor_belongs_to_its_caller_and_operation(tools, upstream):
 def test_a_cursor_that_is_gone_says_so(tools, upstream, state_dir):
     upstream.script(THINGS)
     onward = ask(tools, "listThings", {})["meta"]["next"]
-    db = sqlite3.connect(next(state_dir.glob("state-*.sqlite")), isolation_level=None)
+    db = sqlite3.connect(next(state_dir.glob("scratch-*.sqlite")), isolation_level=None)
     db.execute("UPDATE item SET expires = expires - 3601")
     db.close()
     error = ask(tools, *onward.values())["error"]
@@ -102,7 +102,7 @@ def test_a_cursor_that_is_gone_says_so(tools, upstream, state_dir):
 
 def test_a_write_still_succeeds_if_the_rest_cannot_be_kept(tools, upstream, state_dir):
     state_dir.mkdir(exist_ok=True)
-    (state_dir / "state-v1.sqlite").mkdir()
+    (state_dir / "scratch-v1.sqlite").mkdir()
     upstream.script(THINGS)
     [result] = walk(tools, "order")
     assert result["data"][0] == THINGS[0]

@@ -310,6 +310,7 @@ CONVENTIONS = {
         {"offset": "integer", "limit": {"type": "integer", "default": CAP}},
         lambda r: {"items": (w := by_offset(r, "offset")).items, "total": len(w.items)},
         "items",
+        calls=6,
     ),
     "rising ids, undescribed": Convention(
         {"after": "string", "limit": "integer"}, lambda r: by_offset(r, "after").items, calls=6

@@ -3,41 +3,44 @@
 from msgspec import structs
 
 from toolcrib.calls.results.links import DeadEnd, Target
-from toolcrib.calls.results.page import Page
-from toolcrib.calls.results.trail import Trail, item_marks
-from toolcrib.tools.paging.names import INPUTS, fold
+from toolcrib.calls.results.page import Page, is_first
+from toolcrib.calls.results.trail import item_marks
+from toolcrib.tools.paging.names import INPUTS
 from toolcrib.tools.paging.signs import whole_number
 from toolcrib.tools.paging.slots import Slot
 
 TOO_FEW = "the API counts {} items, but sent an empty page before their end"
+_SEVERAL_LISTS = "The offset counts `{}`. If another of these lists is the one that pages, send a page size."
+_SEEMS_WHOLE = "This is the whole list, unless its `total` counts only this page. Then `{}` asks for more."
 
 
 def counter(page: Page, role: str) -> Slot | None:
     """The input for a page number or an offset. An answer that counts its own pages implies one."""
     if page.known.may_page:
-        return page.known.slot(role)
-    if page.items and (page.signs.pages if role == "page" else page.total):
+        slot = page.known.slot(role)
+        sent = slot and page.sent(slot)
+        return slot if sent in (None, "") or whole_number(sent) is not None else None
+    if page.items and (page.pages if role == "page" else page.total):
         for name in INPUTS[role][:3]:
             if (sign := page.signs.beside.get(name)) and whole_number(sign.value) is not None:
                 return page.undeclared(sign.path[-1] if not sign.in_header else name)
     return None
 
 
-def by_number(page: Page, slot: Slot, trail: Trail, more: bool | None) -> Target | None:
-    first, number = _counted(page, slot, 1)
+def by_number(page: Page, slot: Slot, more: bool | None) -> Target | None:
+    trail, (first, number) = page.trail, _counted(page, slot, 1)
     page.has_new_way = number == 1  # descriptions allow a page 0 that the server takes for page 1
     # A walk that began at the start knows how far it is. Any other must not end a page early.
     if trail.pages is not None:
         done = trail.pages + (not page.is_repeat)
     else:
         done = max(number, 1) if page.known.stated.first is None else number + 1 - first
-    if more is None and page.signs.pages:
-        more, page.may_overshoot = done < page.signs.pages.value, done + 1 == page.signs.pages.value
+    if more is None and page.pages is not None:
+        more, page.may_overshoot = done < page.pages, done + 1 == page.pages
     elif more is None and page.total is not None:
-        if trail.pages:
-            _check_count(page, (done - 1) * trail.longest)
+        _check_count(page, slot, (done - 1) * trail.longest if trail.pages else page.total)
         # The server may have capped the size that was asked for, so only pages seen are evidence of it.
-        size = max(trail.longest, len(page.items or ()))
+        size = max(trail.longest, len(page.items))
         if page.signs.rivals:  # the list that was measured may not be the one that pages
             size = min(size, page.echoed(*INPUTS["size"]) or size)
         more = bool(page.items) and done * size < page.total
@@ -45,35 +48,41 @@ def by_number(page: Page, slot: Slot, trail: Trail, more: bool | None) -> Target
     target = page.if_more(more, slot, number + 1)
     if target and page.items and _may_count_from_zero(page, slot):
         marks = tuple(mark for items in page.lists for mark in item_marks(items))
-        if page.total is None and not page.signs.pages:
-            return structs.replace(page.at(slot, 1), shown=marks)
+        if page.total is None and page.pages is None:
+            return structs.replace(page.at((slot, 1)), shown=marks)
         page.passed_over = marks  # the count will show whether page 1 is another page
     return target
 
 
 def by_offset(page: Page, slot: Slot, more: bool | None) -> Target | None:
-    first, offset = _counted(page, slot, 0)
-    count = len(page.items or ())
+    """By the items received, never by the size asked for: that could skip some, and repeats are left out."""
+    (first, offset), count = _counted(page, slot, 0), len(page.items)
     # An offset beyond this page is no echo: it says where the next one begins.
-    if more and (told := page.echoed(fold(slot.keys[-1]))) and told > offset + count:
-        return page.at(slot, told)
+    if more and (told := page.echoed(slot.name)) and told > offset + count:
+        return page.at((slot, told))
     if more is None and page.total is not None:
-        _check_count(page, offset - first)
-        more = bool(count) and offset - first + count < page.total
-    return page.if_more(more, slot, offset + count)
+        _check_count(page, slot, offset - first)
+        left = page.total - (offset - first + count)
+        # One item short at the end is what offsets that count from 1 look like.
+        more = None if left == 0 and page.seen == page.total - 1 else bool(count) and left > 0
+    if len(page.lists) > 1 and page.signs.items and not page.filled:
+        named = (*page.known.subjects, page.signs.total and page.signs.total.name.removeprefix("total"))
+        page.note = _SEVERAL_LISTS.format(page.signs.items) * (page.signs.items.name not in named)
+    # A server that filters after the offset has short pages, and may fill two with the same items.
+    page.has_new_way = bool(more) and count < page.trail.longest
+    return page.if_more(more, slot, offset + (count or page.trail.longest))
 
 
-def lacks_a_page(page: Page, trail: Trail, slot: Slot) -> bool:
+def lacks_a_page(page: Page, slot: Slot) -> bool:
     """Whether a walk that passed over page 1 ends here short of its count, as one from page 0 does."""
-    count, pages = len(page.items or ()), page.signs.pages
-    has_later_pages = bool(pages and _counted(page, slot, 1)[1] < pages.value)
-    is_last = page.says_more() is False
-    if not count:
-        return is_last or not (page.says_more() or has_later_pages)
+    has_later_pages = _counted(page, slot, 1)[1] < (page.pages or 0)
+    is_last = page.says_more is False
+    if not page.items:
+        return is_last or not (page.says_more or has_later_pages)
     if page.total is None:
         return is_last and has_later_pages
-    missing = page.total - trail.count - count
-    return missing > 0 if is_last else missing == trail.longest > count
+    missing = page.total - page.trail.count - len(page.items)
+    return missing > 0 if is_last else missing == page.trail.longest > len(page.items)
 
 
 def _counted(page: Page, slot: Slot, usual: int) -> tuple[int, int]:
@@ -87,16 +96,20 @@ def _counted(page: Page, slot: Slot, usual: int) -> tuple[int, int]:
 
 
 def _echoed_start(page: Page, slot: Slot, usual: int) -> int | None:
-    told = page.echoed(fold(slot.keys[-1]), *((*INPUTS["page"], "number") if usual else ()))
+    told = page.echoed(slot.name, *((*INPUTS["page"], "number") if usual else ()))
     return told if told in (0, 1) else None
 
 
 def _may_count_from_zero(page: Page, slot: Slot) -> bool:
     """Whether this is a first page whose number nothing tells."""
     is_told = page.known.stated.first is not None or slot.first(0) == slot.first(1)
-    return page.is_first and not is_told and _echoed_start(page, slot, 1) is None
+    return is_first(page.call) and not is_told and _echoed_start(page, slot, 1) is None
 
 
-def _check_count(page: Page, before: int) -> None:
+def _check_count(page: Page, slot: Slot, before: int) -> None:
+    """Says where a total is in doubt. `before` items come before this page."""
     if not page.items and page.total is not None and before < page.total:
         raise DeadEnd(TOO_FEW.format(page.total))
+    is_bare = page.signs.total and page.signs.total.name == "total" and not page.known.stated.total
+    if is_bare and page.size is None and page.total == len(page.items) > 1:
+        page.note = _SEEMS_WHOLE.format(slot.wire_name)

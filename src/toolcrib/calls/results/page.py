@@ -1,6 +1,8 @@
 """One answer read as a page: what it says, and what was asked for."""
 
-from msgspec import structs
+from functools import cached_property
+
+from msgspec import UNSET, structs
 
 from toolcrib.calls.results.links import (
     DeadEnd,
@@ -11,6 +13,7 @@ from toolcrib.calls.results.links import (
     without_position,
 )
 from toolcrib.calls.results.markup import as_page
+from toolcrib.calls.results.trail import Trail, content_mark, is_shown_again
 from toolcrib.calls.validation import validate
 from toolcrib.model.call import Call
 from toolcrib.model.errors import CallError
@@ -19,31 +22,49 @@ from toolcrib.model.paging import Paging
 from toolcrib.model.types import Json
 from toolcrib.tools.paging import contract
 from toolcrib.tools.paging.inference import controls
-from toolcrib.tools.paging.names import fold
+from toolcrib.tools.paging.names import ITEMS, MAYBE_LAST, MAYBE_MORE
 from toolcrib.tools.paging.signs import Sign, Signs, field_at, survey, whole_number
 from toolcrib.tools.paging.slots import Slot
 
+_OVERLAP = "The page began with {} of the items of the page before, which are left out here."
+_MAY_OVERLAP = (
+    "The first item equals the last of the page before. It has no id to show if it is the same one."
+)
+
+
+def sent(call: Call, slot: Slot) -> Json:
+    if call.url and slot.location == "query":
+        return query_value(call.url, slot.wire_name)
+    return slot.read(call.inputs)
+
+
+def is_first(call: Call) -> bool:
+    return call.url is None and all(
+        sent(call, slot) is None for slot in call.endpoint.derive(controls).positions
+    )
+
 
 class Page:
-    def __init__(self, call: Call, reply: Reply, data: Json) -> None:
-        self.call, self.reply = call, reply
-        self.known = call.endpoint.derive(controls)
+    def __init__(self, call: Call, reply: Reply, data: Json, trail: Trail) -> None:
+        self.call, self.reply, self.trail = call, reply, trail
+        self.known = known = call.endpoint.derive(controls)
         self.contract = contract(call.endpoint) or Paging()
         self.links = relations(reply.headers.get("link", ""))
         markup = as_page(data) if isinstance(data, str) else None
-        self.is_xml, data = markup is not None, markup or data
+        self.is_text, data = isinstance(data, str) and bool(data.strip()), markup or data
+        deep = known.may_page or bool(known.slots)
         self.signs = survey(
-            data,
-            reply.headers,
-            self.contract.items,
-            deep=self.known.may_page,
-            subjects=self.known.subjects,
+            data, reply.headers, self.contract.items, deep=deep, subjects=known.subjects, maps=deep
         )
-        _apply(self.known.stated, self.signs, data, reply)
-        self.items: list[Json] | None = self.signs.items.value if self.signs.items else None
-        self.total = self._total()
-        self.led_by = ""  # the field or header that names the next page; nothing if we count the position
+        _apply(known.stated, self.signs, data, reply)
+        self.filled = self._choose_list()
+        self.items: list[Json] = self.signs.items.value if self.signs.items else []
+        self.has_grown = bool(self.signs.total and 0 < trail.total < self.signs.total.value)
         self.is_repeat = False  # of an earlier page
+        self.fresh = len(self.items)  # the last so many items came on no earlier page
+        # The rest is found on the way to the next page.
+        self.note = ""
+        self.led_by = ""  # the field or header that names the next page; nothing if we count the position
         self.has_new_way = False  # to ask, after one that gave a repeat
         self.is_sure = True  # that more follows
         self.may_overshoot = False  # the next page is the last, unless pages count from 0
@@ -51,9 +72,30 @@ class Page:
         self.carried: tuple[str, ...] = ()
         self.boundary: tuple[str, str] | None = None
 
+    def _choose_list(self) -> tuple[str, ...] | None:
+        """Of several lists, the one that pages is as long as the page size, now or on an earlier page."""
+        signs = self.signs
+        if not (signs.items and signs.rivals) or signs.several:
+            return None
+        lists = [signs.items, *signs.rivals]
+        fitting = [sign for sign in lists if sign.path == self.trail.filled]
+        fitting += [sign for sign in lists if len(sign.value) in self._sizes]
+        if not fitting or signs.items.name in self.known.subjects:
+            return None
+        signs.items, signs.rivals = fitting[0], [sign for sign in lists if sign is not fitting[0]]
+        return signs.items.path
+
     @property
-    def is_first(self) -> bool:
-        return self.call.url is None and all(self.sent(slot) is None for slot in self.known.positions)
+    def seen(self) -> int:
+        """How many items the walk has given, with this page."""
+        return self.trail.count + self.fresh
+
+    @property
+    def is_record(self) -> bool:
+        """One thing that happens to hold a list."""
+        listed = self.signs.items
+        is_list = self.known.may_page or (listed and (not listed.path or listed.name in ITEMS))
+        return "id" in self.signs.beside and not is_list
 
     @property
     def lists(self) -> list[list[Json]]:
@@ -61,49 +103,97 @@ class Page:
         rivals = [sign.value for sign in self.signs.rivals if sign.value and isinstance(sign.value[0], dict)]
         return [self.items, *rivals] if self.items else rivals
 
-    def drop_boundary(self, field: str, sent: str) -> bool:
-        """Leaves out the item that the page was asked for by, which an inclusive bound sends again."""
-        found = field_at(self.items[0], field) if self.items else None
-        if not (found and self.items and str(found.value) == sent):
-            return False
-        self.is_repeat = len(self.items) == 1 and self.is_full()  # a page of one never gets past it
-        self.items = self.items[1:]
-        return True
+    def find_repeats(self) -> None:
+        """Works out `is_repeat` and `fresh`."""
+        call, trail, items = self.call, self.trail, self.items
+        if not (items and (trail.steps or call.shown)):
+            return
+        start = field_at(items[0], trail.boundary[0]) if trail.boundary else None
+        if call.shown and all(is_shown_again(listed, call.shown) for listed in self.lists):
+            self.is_repeat = True
+        elif start and trail.boundary and str(start.value) == trail.boundary[1]:
+            # An inclusive bound sends again the item that it names, and a page of one never gets past it.
+            self.is_repeat = len(items) == 1 == self.size
+            self.fresh -= 1
+        elif trail.has_seen(self.mark):
+            self.is_repeat = True
+        elif self.signs.rivals:  # a list that every page carries may be among them
+            return
+        elif overlap := trail.overlap(items):
+            self.fresh, self.note = len(items) - overlap, _OVERLAP.format(overlap)
+        elif not (trail.led_by or trail.last_ids) and isinstance(items[0], dict):
+            self.note = _MAY_OVERLAP * (content_mark(items[0]) == trail.last_item != content_mark(items[-1]))
+        if self.is_repeat:
+            self.fresh = 0
 
-    def identity(self) -> Json:
+    @cached_property
+    def mark(self) -> bytes:
         """What would be the same if the API sent this page again."""
         signs = self.signs
-        ids = {str(item.get("id")) for item in self.items or () if isinstance(item, dict)}
-        if len(ids) == len(self.items or ()) > 1 and not signs.rivals:
-            return sorted(ids)  # other fields, such as a count of views, may change between two calls
+        ids = {str(item.get("id")) for item in self.items if isinstance(item, dict)}
+        if len(ids) == len(self.items) > 1 and not signs.rivals:
+            return content_mark(sorted(ids))  # other fields, such as a count of views, may change meanwhile
         # Equal items can be different ones, as in a list of readings, if the API's pointer has moved on.
-        return [signs.items, *signs.rivals, *signs.nexts, *signs.maybe_nexts, self.links.get("next")]
+        return content_mark(
+            [signs.items, *signs.rivals, *signs.nexts, *signs.maybe_nexts, self.links.get("next")]
+        )
 
+    @cached_property
     def says_more(self) -> bool | None:
-        if self.signs.several:
+        signs = self.signs
+        if signs.several:
             return None
-        if self.signs.more:
-            return bool(self.signs.more.value)
-        return not self.signs.last.value if self.signs.last else None
+        if signs.more or signs.last:
+            return bool(signs.more.value) if signs.more else not (signs.last and signs.last.value)
+        is_hinted = any(
+            MAYBE_MORE.fullmatch(name) if sign.value else name in MAYBE_LAST and self.known.slots
+            for name, sign in signs.beside.items()
+            if isinstance(sign.value, bool)
+        )
+        return True if is_hinted and self.fresh and not self.is_record else None
 
-    def is_full(self) -> bool:
-        """Whether the page is as long as the size that was asked for, told or is the default."""
+    @cached_property
+    def _sizes(self) -> list[int]:
         slot = self.known.slot("size")
-        asked = slot and (self.sent(slot) or (slot.node and slot.node.schema.get("default")))
-        told = self.echoed("limit", "perpage", "pagesize")
-        return bool(self.items) and len(self.items or ()) in (whole_number(asked), told)
+        asked = slot and whole_number(self.sent(slot) or slot.schema.get("default"))
+        return [size for size in (asked, self.echoed("limit", "perpage", "pagesize")) if size]
 
-    def _total(self) -> int | None:
-        sign, count, size = self.signs.total, len(self.items or ()), self.known.slot("size")
+    @property
+    def size(self) -> int | None:
+        """The page size that was asked for, is the default or is told. Of two, one that the page fills."""
+        return len(self.items) if len(self.items) in self._sizes else next(iter(self._sizes), None)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.items) == self.size
+
+    @cached_property
+    def total(self) -> int | None:
+        """The length of the whole list, if the answer gives one that can be believed."""
+        sign, count = self.signs.total, len(self.items)
         if not sign or sign.value < count or self.signs.several:
             return None
-        # A bare `count` is as often the size of this page.
-        sizes = (count, size and whole_number(self.sent(size)))
-        if fold(sign.path[-1]) == "count" and not self.known.stated.total and sign.value in sizes:
+        total: int = sign.value
+        if self.known.stated.total:
+            return total
+        # Some count pages, this page or what is left.
+        if total < self.trail.total or (total < self.seen and not self.signs.rivals):
             return None
-        # So is a bare `total` at times, which would end every list at its first page.
-        is_doubtful = fold(sign.path[-1]) == "total" and not self.known.stated.total and sign.value == count
-        return None if is_doubtful and self.is_full() else int(sign.value)
+        if sign.name == "count" and total in (count, self.size):
+            return None
+        if total == count and any((whole_number(self.sent(slot)) or 0) > 1 for slot in self.known.positions):
+            return None
+        # A bare `total` is at times the length of this page. Servers choose round page sizes.
+        is_round = count % 5 == 0 or (count > 4 and count % 4 == 0)
+        may_be_full = self.is_full if self.size else is_round
+        return None if sign.name == "total" and 0 < total == count and may_be_full else total
+
+    @cached_property
+    def pages(self) -> int | None:
+        """The number of pages. A `pageCount` is at times the count of this page's items."""
+        sign = self.signs.pages
+        is_doubtful = sign and sign.name == "pagecount" and sign.value == len(self.items)
+        return sign.value if sign and (self.known.stated.pages or not is_doubtful) else None
 
     def undeclared(self, name: str) -> Slot:
         return Slot("body" if isinstance(self.call.inputs.body, dict) else "query", (name,))
@@ -116,26 +206,31 @@ class Page:
     def if_more(self, more: bool | None, slot: Slot, position: Json) -> Target | None:
         """With no word from the API only an empty page is the end, since a short one may be a capped one."""
         self.is_sure = bool(more)
-        return self.at(slot, position) if more or (more is None and self.items) else None
+        return self.at((slot, position)) if more or (more is None and self.items) else None
 
     def sent(self, slot: Slot) -> Json:
-        if self.call.url and slot.location == "query":
-            return query_value(self.call.url, slot.wire_name)
-        return slot.read(self.call.inputs)
+        return sent(self.call, slot)
 
-    def at(self, slot: Slot, position: Json) -> Target:
-        call, endpoint = self.call, self.call.endpoint
-        if (slot.location, slot.keys[0]) in endpoint.hidden:
-            raise DeadEnd("the input that chooses the page is fixed in this toolset")
-        if slot.location == "query" and (call.url or slot.node is None):
-            return Target(call.inputs, with_query(call.url or self.reply.url, slot.wire_name, str(position)))
-        if slot.kind == "string" and isinstance(position, int):
-            position = str(position)
-        inputs = slot.write(without_position(self.known, call.inputs, slot.location), position)
+    def at(self, *positions: tuple[Slot, Json]) -> Target:
+        """The same call, but with these values."""
+        endpoint, inputs, url = self.call.endpoint, self.call.inputs, self.call.url
+        for slot, _ in positions:
+            if (slot.location, slot.keys[0]) in endpoint.hidden:
+                raise DeadEnd("the input that chooses the page is fixed in this toolset")
+        in_url = [slot for slot, _ in positions if slot.location == "query" and (url or slot.node is None)]
+        if not in_url:
+            inputs = without_position(self.known, inputs, positions[0][0].location)
+        for slot, value in positions:
+            if slot in in_url:
+                url = with_query(url or self.reply.url, slot.wire_name, "" if value is UNSET else str(value))
+            else:
+                inputs = slot.write(
+                    inputs, str(value) if slot.kind == "string" and isinstance(value, int) else value
+                )
         try:
-            return Target(validate(endpoint, inputs), call.url)
+            return Target(validate(endpoint, inputs), url)
         except CallError:
-            raise DeadEnd(f"the description does not allow the next value of `{slot}`") from None
+            raise DeadEnd(f"the description does not allow the next value of `{positions[0][0]}`") from None
 
 
 def _apply(stated: Paging, signs: Signs, data: Json, reply: Reply) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 
 import msgspec
 
@@ -9,7 +10,9 @@ from toolcrib.calls.results.links import Target
 from toolcrib.model.call import Call
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.types import Json
+from toolcrib.tools.paging.names import IDS, fold
 
+SEAM = 200  # items that two pages may have in common
 _RECENT = 256  # marks: a position and a page's content for each step
 _SAMPLE = 32  # items of a page, by which it is known again
 _NAMING = re.compile(r"(id|key|name|slug|sku|number)$", re.IGNORECASE)
@@ -23,7 +26,7 @@ class Trail(msgspec.Struct, frozen=True, array_like=True):
     pages: int | None = None  # how many different ones came before; None if the walk began midway
     longest: int = 0  # the most items in one page
     empty: int = 0  # pages without items, in a row
-    total: int | None = None
+    total: int = 0  # the highest that the API gave
     led_by: str = ""  # where the API named this page; after that, its silence means the end
     count: int = 0  # of items so far
     passed_over: tuple[bytes, ...] = ()  # the first page's `item_marks`, if page 2 was asked for next
@@ -31,9 +34,19 @@ class Trail(msgspec.Struct, frozen=True, array_like=True):
     boundary: tuple[str, str] | None = None  # the field and the id that this page was asked for by
     guessed: tuple[str, ...] | None = None  # where the items are, if the API did not promise this page
     was_short: bool = False  # the page before
+    filled: tuple[str, ...] | None = None  # which of several lists had the length of a page
+    last_item: bytes = b""  # its mark
+    last_ids: tuple[int, ...] = ()  # the `id_marks` of the page that it ended
 
     def has_seen(self, mark: bytes) -> bool:
         return mark in self.recent or mark in self.milestones
+
+    def overlap(self, items: list[Json]) -> int:
+        """How many items at the start of a page are those that ended the page before, by id and content."""
+        ids = id_marks(items[:SEAM]) if self.last_ids else ()
+        count = ids.index(self.last_ids[-1]) + 1 if ids and self.last_ids[-1] in ids else 0
+        is_same = count and ids[:count] == self.last_ids[-count:]
+        return count if is_same and content_mark(items[count - 1]) == self.last_item else 0
 
     def marked(self, marks: tuple[bytes, ...]) -> "Trail":
         steps = self.steps + 1
@@ -48,6 +61,16 @@ def position_mark(endpoint: Endpoint, to: Call | Target) -> bytes:
     asked = (to.url or (inputs.path, inputs.query), to.shown)
     call = (endpoint.api_name, endpoint.entry.key, asked, inputs.header, inputs.cookie, inputs.body or None)
     return hashlib.sha256(_sorted.encode(call)).digest()[:12]
+
+
+def id_marks(items: list[Json]) -> tuple[int, ...]:
+    """Nothing unless every item has an id of its own."""
+    if not items or not all(isinstance(item, dict) for item in items):
+        return ()
+    fields = {fold(key): key for key in items[0]}
+    key = next((fields[name] for name in IDS if name in fields), None)
+    marks = tuple(zlib.crc32(repr(item.get(key)).encode()) for item in items)
+    return marks if key and len(set(marks)) == len(marks) else ()
 
 
 def item_marks(items: list[Json]) -> tuple[bytes, ...]:

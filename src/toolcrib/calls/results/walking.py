@@ -7,16 +7,16 @@ from msgspec import Struct, structs
 
 from toolcrib.calls.results.links import Claims, DeadEnd, Target
 from toolcrib.calls.results.onward import following
-from toolcrib.calls.results.page import Page
+from toolcrib.calls.results.page import Page, is_first
 from toolcrib.calls.results.store import Shelf
-from toolcrib.calls.results.trail import Trail, content_mark, is_shown_again, position_mark
+from toolcrib.calls.results.trail import SEAM, Trail, content_mark, id_marks, position_mark
 from toolcrib.calls.state import State
 from toolcrib.model.call import Call, Caller
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply
 from toolcrib.model.types import Json
-from toolcrib.tools.paging import contract
 from toolcrib.tools.paging.inference import controls, names_its_pages
+from toolcrib.tools.paging.names import ENVELOPES
 from toolcrib.tools.paging.signs import MAX_FIELDS
 
 MAX_EMPTY_PAGES = 100
@@ -41,8 +41,11 @@ def may_be_page(call: Call, reply: Reply, data: Json) -> bool:
     fields = data if kind is dict and len(data) <= MAX_FIELDS else {}
     if call.url or any(map(known.is_sign, fields)) or any(map(known.is_sign, reply.headers)):
         return True
-    if not known.may_page or (kind is dict and fields is not data):
-        return known.may_page
+    if not known.slots and not known.may_page:
+        for name in ENVELOPES:
+            if type(inner := fields.get(name)) is dict and len(inner) <= MAX_FIELDS:
+                return any(map(known.is_sign, inner))
+        return False
     for slot in known.positions:
         if slot.read(call.inputs) is not None:  # a later page, which may repeat an earlier one
             return True
@@ -53,56 +56,56 @@ def may_be_page(call: Call, reply: Reply, data: Json) -> bool:
         if value and type(value) is list:
             has_items = True
     # Nothing speaks of a next page, so there is one only if we count items to ask for it.
-    return kind is str or (has_items and not call.endpoint.derive(names_its_pages))
+    is_unread = kind is str or (kind is dict and fields is not data)
+    return is_unread or (has_items and not call.endpoint.derive(names_its_pages))
 
 
 class Walker:
     def __init__(self, state: State, claims: Claims) -> None:
-        self._trails = Shelf(state, "trail", Trail)
+        self._trails = Shelf(state, "trail", Trail, version=2)
         self._claims = claims
 
     async def step(self, call: Call, reply: Reply, data: Json, caller: Caller) -> Step:
-        page = Page(call, reply, data)
         if call.endpoint.writes:
-            return self._after_write(page, data, is_described=contract(call.endpoint) is not None)
+            return self._after_write(Page(call, reply, data, Trail()), data)
         here = position_mark(call.endpoint, call)
-        trail = Trail(pages=0) if page.is_first else await self._trail(caller, here)
-        content = content_mark(page.identity()) if page.items and trail.steps else b""
-        path = page.signs.items.path if page.signs.items else ()
-        if call.shown and page.items and all(is_shown_again(items, call.shown) for items in page.lists):
-            page.is_repeat, data = True, _holding(data, path, [])
-            if len(page.items) < trail.longest // 2:  # without a page number, the API sent the whole list
-                return Step(data)
-        elif trail.boundary and page.drop_boundary(*trail.boundary):
-            data = _holding(data, path, page.items)
-        elif content and trail.has_seen(content):
-            page.is_repeat, data = True, "" if page.is_xml else _holding(data, path, [])
+        trail = Trail(pages=0) if is_first(call) else await self._trail(caller, here)
+        page = Page(call, reply, data, trail)
+        page.find_repeats()
+        if page.signs.items and page.fresh < len(page.items):
+            data = "" if page.is_text else _last(data, page.signs.items.path, page.fresh)
+        if page.is_repeat and call.shown and len(page.items) < trail.longest // 2:
+            return Step(data)  # without a page number, the API sent the whole list
+        if page.is_repeat and not call.shown:
             await self._keep(caller, here, Trail())  # the same call may later begin a walk of its own
         try:
-            target = following(page, trail, self._claims)
+            target = following(page, self._claims)
             # A list that grew pushes old items onto the next page, which is no fault of the API.
-            if page.is_repeat and not (page.has_new_way or call.shown) and page.total == trail.total:
+            if page.is_repeat and not (page.has_new_way or call.shown or page.has_grown):
                 raise DeadEnd(
                     "the API sent an earlier page again, which is left out here. Either the list has ended,"
                     " or the API ignores the input that chooses the page"
                 )
             if target is None:
                 is_late = bool(call.shown and trail.passed_over and page.items)
-                return Step(data, note=_REPEATED if page.is_repeat else _LATE * is_late)
+                return Step(data, note=_REPEATED if page.is_repeat else _LATE if is_late else page.note)
             there = position_mark(call.endpoint, target)
-            if there == here and page.items == [] and not page.says_more():
+            if there == here and page.signs.items and not (page.fresh or page.says_more):
                 return Step(data, note=_CAUGHT_UP)
+            if there == here and (page.seen == page.total or (trail.pages or 0) + 1 == page.pages):
+                return Step(data)
             if there == here or trail.has_seen(there):
                 raise DeadEnd(
                     "the API's next page is one that was already fetched, so its position does not advance"
                 )
-            if trail.empty + 1 >= MAX_EMPTY_PAGES and (page.is_repeat or not page.items):
+            if trail.empty + 1 >= MAX_EMPTY_PAGES and not page.fresh:
                 raise DeadEnd(f"the API sent {MAX_EMPTY_PAGES} pages in a row without new items")
         except DeadEnd as reason:
             return Step(data, note=f"No further page is fetched: {reason}.", incomplete=True)
-        marks = (here, content or content_mark(page.identity())) if page.items else (here,)
-        await self._keep(caller, there, _extended(trail.marked(marks), page))
-        note = _REPEATED if page.is_repeat else "" if page.is_sure else _UNSURE
+        await self._keep(
+            caller, there, _extended(trail.marked((here, page.mark) if page.items else (here,)), page)
+        )
+        note = _REPEATED if page.is_repeat else page.note or ("" if page.is_sure else _UNSURE)
         if target.shown and trail.passed_over:
             note = _ONE_LEFT
         return Step(data, target, note, is_void=page.is_repeat and bool(call.shown))
@@ -114,7 +117,7 @@ class Walker:
         trail = await self._trail(caller, position_mark(call.endpoint, call))
         if trail.guessed is None:
             return None
-        empty = _holding({}, trail.guessed, [])
+        empty = _last(None, trail.guessed, 0)
         # An id is never past the end, and some APIs serve only the start of a long list.
         is_capped = error.status != 404 and not trail.was_short and _A_CEILING.search(error.message)
         if trail.boundary or is_capped:
@@ -123,12 +126,12 @@ class Walker:
             return await self.step(call, reply, empty, caller)
         return Step(empty, note="The list has ended: the API has no further page.")
 
-    def _after_write(self, page: Page, data: Json, *, is_described: bool) -> Step:
+    def _after_write(self, page: Page, data: Json) -> Step:
         try:
-            goes_on = following(page, Trail(), self._claims) is not None
+            goes_on = following(page, self._claims) is not None
         except DeadEnd:
             goes_on = True
-        if goes_on and page.items and (is_described or page.led_by):
+        if goes_on and page.items and (page.contract.style != "auto" or page.led_by):
             return Step(data, note=_WRITE, incomplete=page.is_sure)
         return Step(data)
 
@@ -154,26 +157,31 @@ _WRITE = (
 
 
 def _extended(trail: Trail, page: Page) -> Trail:
-    is_new = not page.is_repeat or page.total != trail.total
-    passed_over, listed = page.passed_over or trail.passed_over, page.signs.items
+    passed_over, listed, items = page.passed_over or trail.passed_over, page.signs.items, page.items
     is_guess = not page.is_sure or (passed_over and page.may_overshoot)
     return structs.replace(
         trail,
-        pages=None if trail.pages is None else trail.pages + is_new,
-        longest=max(trail.longest, len(page.items or ())),
-        empty=0
-        if page.items and not page.is_repeat
-        else trail.empty + (page.items is not None or bool(page.led_by)),
-        total=page.total if page.items or not trail.passed_over else trail.total,
+        pages=None if trail.pages is None else trail.pages + (page.has_grown or not page.is_repeat),
+        longest=max(trail.longest, len(items)),
+        empty=0 if page.fresh else trail.empty + bool(listed or page.led_by),
+        total=max(trail.total, page.signs.total.value if page.signs.total else 0),
         led_by=page.led_by,
-        count=trail.count + len(page.items or ()) * (not page.is_repeat),
+        count=page.seen,
         passed_over=passed_over,
         carried=page.carried,
         boundary=page.boundary,
         guessed=(listed.path if listed else ()) if is_guess else None,
-        was_short=len(page.items or ()) < trail.longest,
+        was_short=len(items) < trail.longest,
+        filled=page.filled,
+        last_item=content_mark(items[-1]) if items else trail.last_item,
+        last_ids=id_marks(items[-SEAM:]) if items else trail.last_ids,
     )
 
 
-def _holding(data: Json, path: tuple[str, ...], items: Json) -> Json:
-    return {**data, path[0]: _holding(data.get(path[0], {}), path[1:], items)} if path else items
+def _last(data: Json, path: tuple[str, ...], count: int) -> Json:
+    """The answer with only the last `count` of the items at `path`."""
+    if path:
+        return {**(data or {}), path[0]: _last((data or {}).get(path[0]), path[1:], count)}
+    if isinstance(data, dict):
+        return dict(list(data.items())[len(data) - count :])
+    return data[len(data) - count :] if data else []

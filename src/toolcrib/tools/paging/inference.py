@@ -10,7 +10,7 @@ from toolcrib.model.types import Json, Schema
 from toolcrib.tools.paging import names
 from toolcrib.tools.paging.names import fold
 from toolcrib.tools.paging.signs import Sign, Signs, survey
-from toolcrib.tools.paging.slots import Slot, slot_at, slots_by_role, without_null
+from toolcrib.tools.paging.slots import Slot, slot_at, slots_by_role, token_slots, without_null
 from toolcrib.tools.paging.stated import stated
 from toolcrib.tools.schema import Node, Resolve, merged, node_of
 
@@ -25,6 +25,7 @@ class Controls(Struct, frozen=True):
     may_page: bool
     subjects: tuple[str, ...]  # the path's segments, one of which may name the list
     positions: list[Slot]  # the inputs that say which page, as opposed to how large a one
+    by_stem: dict[str, Slot]  # those that take a token of their own name
     is_sign: Callable[[str], bool]  # whether a field or header of this name may speak of a next page
 
     def slot(self, role: str) -> Slot | None:
@@ -34,13 +35,15 @@ class Controls(Struct, frozen=True):
         """The input that takes a token. One that is not `sure` to be a token must match by name."""
         if self.stated.send and sure:
             return next((slots[0] for role, slots in self.slots.items() if role != "size"), None)
-        stem = names.stem(fold(token.path[-1]))
+        stem = names.stem(token.name)
         for role in ("cursor", "page", "offset", "after"):
             for slot in self.slots.get(role, ()):
-                if names.stem(fold(slot.keys[-1])) == stem:
+                if names.stem(slot.name) == stem:
                     return slot
-        if stem == "offset" or (stem in ("page", "pagenumber") and isinstance(token.value, int)):
-            return self.slot("offset" if stem == "offset" else "page")
+        if stem == "offset" or (stem in ("index", "pagestart") and isinstance(token.value, int)):
+            return self.slot("offset")
+        if stem in ("page", "pagenumber", "pageindex") and isinstance(token.value, int):
+            return self.slot("page")
         if stem == "after" and len(token.path) > 1 and not sure:  # as in `meta.page.after`
             return self.slot("cursor")
         if not sure and stem != "cursor":
@@ -63,11 +66,15 @@ def controls(endpoint: Endpoint) -> Controls:
     subjects = tuple(fold(part) for part in endpoint.entry.path.split("/") if "{" not in part)
     positions = [slot for role, found in slots.items() if role != "size" for slot in found]
     may_page = told != Paging() or bool(positions)
+    takers = [] if slots.keys() & {"page", "offset"} or told.send else [*token_slots(endpoint), *positions]
+    by_stem = {names.stem(slot.name): slot for slot in takers}
+    positions += [slot for slot in by_stem.values() if str(slot) not in map(str, positions)]
     is_sign: Callable[[str], bool] = names.is_sign if may_page else names.may_lead_on
-    fields = (told.next, told.next_header.lower(), told.more, told.last, told.total, told.pages)
-    if unusual := {field for field in fields if field and not is_sign(field)}:
-        is_sign = lambda name: name in unusual or names.is_sign(name)  # noqa: E731
-    return Controls(told, slots, may_page, subjects, positions, is_sign)
+    fields = [told.next, told.next_header, told.more, told.last, told.total, told.pages]
+    fields += [slot.name for slot in slots.get("cursor", ())]
+    if unusual := {fold(field) for field in fields if field and not is_sign(field)}:
+        is_sign = lambda name: fold(name) in unusual or names.is_sign(name)  # noqa: E731
+    return Controls(told, slots, may_page, subjects, positions, by_stem, is_sign)
 
 
 def contract(endpoint: Endpoint) -> Paging | None:
@@ -104,7 +111,7 @@ def _is_list(known: Controls, signs: Signs) -> bool:
     """A schema without a list is no page, whatever the inputs are called. Nor is a record that has one."""
     if signs.items is None:
         return False
-    is_bare = not signs.items.path or fold(signs.items.path[-1]) in names.ITEMS
+    is_bare = not signs.items.path or signs.items.name in names.ITEMS
     return bool(is_bare or known.may_page or signs.nexts or signs.total)
 
 
@@ -143,13 +150,13 @@ def _inferred(known: Controls, signs: Signs, link_header: bool) -> Paging | None
     if link := next((sign for sign in signs.nexts if sign.is_url), None):
         return paging("link", None, link)
     cursor = known.slot("cursor")
-    if (slot := known.slot("after")) or (signs.more and cursor and fold(cursor.keys[-1]) == "after"):
+    if (slot := known.slot("after")) or (signs.more and cursor and cursor.name == "after"):
         return paging("last_item", slot or cursor)
     if slot := known.slot("page"):
         return paging("page", slot, first=slot.first(1))
     if slot := known.slot("offset"):
         return paging("offset", slot, first=slot.first(0))
-    if cursor and (known.slot("size") or cursor.is_opaque or fold(cursor.keys[-1]) != "after"):
+    if cursor and (known.slot("size") or cursor.is_opaque or cursor.name != "after"):
         return paging("cursor", cursor)
     return None
 

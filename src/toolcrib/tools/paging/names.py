@@ -6,7 +6,7 @@ import re
 # Whose name it is, as in `@odata.nextLink`, `X-WP-TotalPages` and `opc-next-page`.
 _MAKER = (
     r"^((x-)?(?!has-|is-|next-)[a-z]+-(?=next-?[a-z]|total-?(pages|count)$|continuation|after$)"
-    r"|x-(ms-|amz-)?|@?odata\.)"
+    r"|x-(ms-|amz-)?|@?odata\.|hydra:)"
 )
 
 
@@ -28,17 +28,21 @@ INPUTS = {
         " startingtoken starttoken scrollid bookmark nextkey pagekey startkey pageid paginationtoken"
         " paginationkey pagingtoken cursormark next nextpage"
     ),
-    "after": _words("startingafter startafter afterid after pageafter sinceid lastid since"),
-    "before": _words("endingbefore beforeid maxid before pagebefore"),
-    "page": _words("page pagenumber pagenum pageno pageindex currentpage current p"),
-    "offset": _words("offset skip startat startindex pageoffset startrow firstresult skipcount start from"),
+    "after": _words("startingafter startafter afterid idafter after pageafter sinceid lastid since"),
+    "before": _words("endingbefore beforeid idbefore maxid before pagebefore"),
+    "page": _words("page pagenumber pagenum pageno pageindex currentpage current p pg"),
+    "offset": _words(
+        "offset skip startat startindex pageoffset startrow firstrow startrecord firstresult skipcount"
+        " resultoffset limitstart start from startposition index"
+    ),
     "size": _words(
         "limit perpage pagesize maxresults top pagelimit maxitems maxrecords maxkeys itemsperpage"
-        " resultsperpage pagelen maxpagesize maxresultcount hitsperpage first count size take rows max ps"
+        " resultsperpage pagelen pagelength maxpagesize maximumpagesize maxresultcount resultrecordcount"
+        " maximumrecords hitsperpage rpp first count size take rows rowcount num max ps"
     ),
 }
 # These mean other things too, and so choose a page only as numbers beside a page size.
-VAGUE = frozenset(_words("start from current p"))
+VAGUE = frozenset(_words("start from startposition index current p pg"))
 POSITIONS = frozenset(name for role, names in INPUTS.items() if role != "size" for name in names)
 
 # Fields of an answer, and response headers.
@@ -48,15 +52,18 @@ NOT_ITEMS = frozenset(_words("errors warnings links included includes facets sor
 WRAPPERS = frozenset(
     _words(
         "meta metadata responsemetadata pagination paging pageinfo page pages pager links cursors cursor next"
-        " nextpage info resultinfo"
+        " nextpage info resultinfo paginator pagemeta view"
     )
 )
 NEXT = re.compile(
-    r"next(page|records|results?)?(url|uri|link|href|cursor(mark)?|token|marker|offset|key|start|id|number|batch)?"
+    r"next(page|paging|pagination|records|results?)?"
+    r"(url|uri|link|href|cursor(mark)?|token|marker|offset|key|start|index|id|number|batch)?"
     r"|(next)?continuation(token)?|continue|lastevaluatedkey|endcursor|after(cursor|url)|nextpageparams"
 )
+FORWARD = ("next", "lastevaluated")  # before the name of any input, as in `NextKeyMarker` for `key-marker`
 CARRIERS = frozenset(_words("continue nextpageparams"))  # as objects, these hold the next call's parameters
-NEXT_PARTS = _words("href url uri link cursor token after offset startingafter page")  # of an object `next`
+# The fields of an object `next`, the likeliest first.
+NEXT_PARTS = _words("href url uri link cursor token after offset startingafter page startindex start skip")
 # These may as well repeat what was sent, so they count only where they differ from it.
 MAYBE_NEXT = frozenset(
     _words("cursor after marker pagetoken paginationtoken pagingtoken bookmark scrollid offset skiptoken")
@@ -68,31 +75,39 @@ MORE = frozenset(
         " moreitems morerecords istruncated"
     )
 )
+# These may be about something else, so they count only if they are true.
+MAYBE_MORE = re.compile(r"(has|is)?more(?!info).+|hasnext.+|(results?)?truncated|exceeded.*limit")
+MAYBE_LAST = ("done", "complete")  # and these only if they are false
 LAST = frozenset(_words("islast islastpage lastpage last endofstream"))
 TOTAL = _words(
     "totalcount total totalitems totalresults totalelements totalrecords totalentries totalsize totalhits"
-    " totalitemcount totalrecordcount numfound count"
+    " totalitemcount totalrecordcount totalrows totalrowcount numfound count"
 )
-PAGES = _words("totalpages pages pagecount lastpage numpages nbpages totalpagecount")
-ENVELOPES = frozenset(_words("_embedded d"))  # HAL and OData 2 put every list in one of these
-_LEADS = WRAPPERS | MORE | {*PAGES, "link", "offset", "startat", "d"}
-_COUNTS = ("total", *TOTAL)
+VAGUE_TOTAL = ("total", "count", "totalsize")  # also a sum of money or bytes, or the length of this page
+PAGES = _words("totalpages pages pagecount lastpage numpages nbpages totalpagecount totalpage numberofpages")
+ENVELOPES = _words("data result response d _embedded")  # some APIs put every answer in one of these
+# What tells an item from all others.
+IDS = _words("id uuid guid sid sha arn key slug url href link self")
+
+_LEADS = WRAPPERS | MORE | {*PAGES, *TOTAL, "link", "offset", "startat", "contentrange"} - {*VAGUE_TOTAL}
 
 
 @functools.lru_cache(maxsize=4096)
 def may_lead_on(name: str) -> bool:
     """Whether a field or header of this name is reason enough to look for a next page."""
     folded = fold(name)
-    return folded in _LEADS or folded.endswith("links") or bool(NEXT.fullmatch(folded))
+    is_known = folded in _LEADS or folded.startswith(FORWARD) or folded.endswith(("links", "pagination"))
+    return is_known or bool(NEXT.fullmatch(folded) or MAYBE_MORE.fullmatch(folded))
 
 
 @functools.lru_cache(maxsize=4096)
 def is_sign(name: str) -> bool:
     """The same for an operation that takes a position, where a count or a likely token is enough."""
     folded = fold(name)
-    return may_lead_on(name) or folded in LAST or folded in MAYBE_NEXT or folded.startswith(_COUNTS)
+    is_known = folded in LAST or folded in MAYBE_NEXT or folded in INPUTS["cursor"]
+    return is_known or folded.startswith(("total", "count")) or may_lead_on(name)
 
 
 def stem(folded: str) -> str:
     """What a token's field and its parameter have in common: `next_cursor` and `start_cursor`."""
-    return re.sub(r"^(next|start|end)(?=.)", "", folded)
+    return re.sub(r"^(next(start)?|lastevaluated|(exclusive)?start|end)(?=.)", "", folded)

@@ -1,5 +1,6 @@
 """What an answer says about its own paging. A response schema is read by the same rules, as an outline."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import UNSET, Struct
@@ -10,6 +11,10 @@ from toolcrib.tools.paging.names import fold
 
 MAX_DEPTH = 4
 MAX_FIELDS = 64  # an object with more is a record or a map, not the wrapper of a page
+
+_FLAGS = {name for name in names.MORE | names.LAST if name.startswith(("has", "is"))} | {"more"}
+_YES, _NO = (1, "1", "true", "True"), (0, "0", "false", "False")
+_ID_LIKE = re.compile(r"^\d|\d\D*\d")
 
 
 class Sign(Struct, frozen=True):
@@ -23,12 +28,16 @@ class Sign(Struct, frozen=True):
         return ".".join(self.path) or "."
 
     @property
+    def name(self) -> str:
+        return fold(self.path[-1]) if self.path else ""
+
+    @property
     def is_url(self) -> bool:
         value = self.value
         return isinstance(value, str) and (
             value.startswith(("https://", "http://", "?"))
             or (value[:1] == "/" and "?" in value)
-            or fold(self.path[-1]).endswith(("url", "uri", "link", "href"))
+            or self.name.endswith(("url", "uri", "link", "href"))
         )
 
 
@@ -52,17 +61,19 @@ def survey(
     *,
     deep: bool = True,
     subjects: Sequence[str] = (),
+    maps: bool = False,
 ) -> Signs:
     """`items` is the list's path if that is known. Without `deep`, a list inside a field is not the page.
 
     `subjects` are folded names that the list may have, the likeliest last.
+    With `maps`, records by id are a list too.
     """
     told = field_at(data, items) if items else None
     lists: list[tuple[Sign, list[Sign]]]
     if told and isinstance(told.value, list):
         lists = [(told, [])]
     else:
-        lists = list(_lists(data, (), MAX_DEPTH if deep else 0, subjects))
+        lists = list(_lists(data, (), MAX_DEPTH if deep else 0, subjects, maps))
     found = [_around(data, Signs(listed, rivals), headers) for listed, rivals in lists]
     found = found or [_around(data, Signs(), headers)]
     best = max(found, key=_promise)
@@ -96,11 +107,13 @@ def _promise(signs: Signs) -> tuple[bool, bool, int]:
 
 
 def _lists(
-    data: Json, path: tuple[str, ...], depth: int, subjects: Sequence[str]
+    data: Json, path: tuple[str, ...], depth: int, subjects: Sequence[str], maps: bool
 ) -> Iterator[tuple[Sign, list[Sign]]]:
     """The main list of the shallowest objects that have one, and its rivals."""
     if isinstance(data, list):
         yield Sign(path, data), []
+    elif maps and isinstance(data, dict) and data and all(map(_is_by_id, data.items())):
+        yield Sign(path, list(data.values())), []
     elif isinstance(data, dict) and len(data) <= MAX_FIELDS:
         own = [
             key
@@ -108,20 +121,34 @@ def _lists(
             if isinstance(value, list)
             and fold(key) not in names.NOT_ITEMS
             and not _are_links(fold(key), value)
+            and not names.NEXT.fullmatch(fold(key))
         ]
-        if own:
+        inner = {key: value for key, value in data.items() if isinstance(value, dict)}
+        # An envelope has lists of its own, such as `messages`, which are empty if all is well.
+        is_envelope = any(key in inner for key in names.ENVELOPES) and not any(
+            data[key] or fold(key) in (*names.ITEMS, *subjects) for key in own
+        )
+        if own and not (depth and is_envelope):
             counted = [name.removeprefix("total") for name in map(fold, data) if name.startswith("total")]
             key = max(own, key=lambda key: _likeness(fold(key), data[key], [*subjects, *counted]))
             rivals = [] if fold(key) in names.ITEMS else [other for other in own if other != key]
             yield Sign((*path, key), data[key]), [Sign((*path, other), data[other]) for other in rivals]
             return
-        for key, value in data.items():
-            if (
-                isinstance(value, dict)
-                and fold(key) not in names.WRAPPERS
-                and (depth or key in names.ENVELOPES)
-            ):
-                yield from _lists(value, (*path, key), max(depth - 1, 0), subjects)
+        for key, value in inner.items():
+            if fold(key) not in names.WRAPPERS and (depth or _wraps_a_page(key, value)):
+                yield from _lists(value, (*path, key), max(depth - 1, 0), subjects, maps)
+
+
+def _wraps_a_page(key: str, fields: JsonObject) -> bool:
+    """HAL has its links outside."""
+    return key == "_embedded" or (
+        key in names.ENVELOPES and "id" not in fields and any(map(names.may_lead_on, fields))
+    )
+
+
+def _is_by_id(entry: tuple[str, Json]) -> bool:
+    key, value = entry
+    return isinstance(value, dict) and (value.get("id") == key or bool(_ID_LIKE.search(key)))
 
 
 def _likeness(name: str, items: list[Json], subjects: Sequence[str]) -> tuple[bool, bool, int, int]:
@@ -148,9 +175,9 @@ def _around(data: Json, signs: Signs, headers: Mapping[str, str]) -> Signs:
         data = data[path[length]] if length < len(path) else None
     near += [Sign((name,), value, True) for name, value in headers.items() if name != "link"]
     for sign in near:
-        name, value = fold(sign.path[-1]), sign.value
-        if sign.in_header and value in ("true", "false"):
-            sign, value = Sign(sign.path, value == "true", True), value == "true"
+        name, value = sign.name, sign.value
+        if (sign.in_header and value in ("true", "false")) or (name in _FLAGS and value in _YES + _NO):
+            sign = Sign(sign.path, value := value in _YES, sign.in_header)
         signs.beside.setdefault(name, sign)
         if isinstance(value, bool):
             if name in names.MORE or names.NEXT.fullmatch(name):
@@ -163,8 +190,12 @@ def _around(data: Json, signs: Signs, headers: Mapping[str, str]) -> Signs:
             signs.nexts += _opened(sign)
         elif name in names.MAYBE_NEXT and _is_token(name, value):
             signs.maybe_nexts.append(sign)
-    own_total = ("total" + fold(signs.items.path[-1]),) if signs.items and signs.items.path else ()
+    if not (span := headers.get("content-range", "bytes")).startswith("bytes"):  # as in `items 0-24/319`
+        signs.beside.setdefault("totalitems", Sign(("content-range",), span.rpartition("/")[2], True))
+    own_total = ("total" + signs.items.name,) if signs.items and signs.items.path else ()
     signs.total, signs.pages = _number(signs, own_total + names.TOTAL), _number(signs, names.PAGES)
+    if signs.total and signs.total.path[-2:] == ("pages", "total"):
+        signs.total, signs.pages = None, signs.total
     return signs
 
 
@@ -176,21 +207,27 @@ def _is_token(name: str, value: Json) -> bool:
 def _fields(holder: JsonObject, path: tuple[str, ...], depth: int) -> Iterator[Sign]:
     yield from (Sign((*path, key), value) for key, value in holder.items())
     for key, value in holder.items():
-        if (
-            depth
-            and isinstance(value, dict)
-            and fold(key) in names.WRAPPERS
-            and not names.NEXT.fullmatch(fold(key))
-        ):
+        if depth and isinstance(value, dict) and _holds_facts(fold(key), value):
             yield from _fields(value, (*path, key), depth - 1)
+
+
+def _holds_facts(name: str, fields: JsonObject) -> bool:
+    """Whether an object is about the page: by its name, or by what it holds if it is no record or list."""
+    if name in names.WRAPPERS or name.endswith("pagination"):
+        return not names.NEXT.fullmatch(name)
+    if "id" in fields or len(fields) > MAX_FIELDS:
+        return False
+    held = {fold(key): value for key, value in fields.items()}
+    is_telling = bool(held.get("nextpage") or held.get("pagination"))
+    return is_telling and not any(isinstance(held.get(name), list) for name in names.ITEMS)
 
 
 def _opened(sign: Sign) -> list[Sign]:
     """`next: {href: ...}` has its URL or token in a field; `LastEvaluatedKey` is sent back whole."""
-    name = fold(sign.path[-1])
-    if not isinstance(sign.value, dict) or name.endswith("key") or name in names.CARRIERS:
+    value = sign.value[0] if isinstance(sign.value, list) and len(sign.value) == 1 else sign.value
+    if not isinstance(value, dict) or sign.name.endswith("key") or sign.name in names.CARRIERS:
         return [] if isinstance(sign.value, list) else [sign]
-    parts = {fold(key): Sign((*sign.path, key), value) for key, value in sign.value.items()}
+    parts = {fold(key): Sign((*sign.path, key), part) for key, part in value.items()}
     return [parts[name] for name in names.NEXT_PARTS if name in parts]
 
 

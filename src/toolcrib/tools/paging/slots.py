@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct, structs
 
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import Inputs
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, Schema
 from toolcrib.tools.body import body_node
 from toolcrib.tools.paging.names import INPUTS, VAGUE, WRAPPERS, fold
 from toolcrib.tools.schema import Node, merged, node_of
@@ -19,8 +19,23 @@ _TIME = re.compile(
     r"\b(time|timestamp|timezone|utc|date|datetime|epoch|iso ?8601|seconds|milliseconds|bytes?)\b", re.I
 )
 _OPAQUE = re.compile(r"cursor|token|link header", re.I)
+_A_NAME = re.compile(r"\b(title|name|slug|url|path)\b", re.I)
+# For inputs of any name. A token is text, and the others are numbers.
+_DESCRIBED = {
+    "cursor": re.compile(
+        r"next page|next set of|(pagination|paging|continuation)[ _](token|cursor|key|id)|token to start"
+        r"|(returned|obtained) (by|from|in) (a|the) (previous|prior)"
+    ),
+    "page": re.compile(r"^.{0,20}(page number|pages to skip)"),
+    "offset": re.compile(r"(items|results|records|rows|resources|entries) to skip|offset for paginat"),
+}
+_MAY_TAKE_A_TOKEN = re.compile(
+    r"(marker|cursor|offset|position|pointer|token|index)$|^(next|exclusivestart|start(?!.*(date|time))|from$)"
+)
 _AN_ID = re.compile(r"\b(id|identifier|snowflake)\b", re.I)
-_FROM_ZERO = re.compile(r"\b(0|zero)[- ](based|indexed)|\b(start|begin)\w* (at|from|with) (0|zero)\b", re.I)
+_FROM_ZERO = re.compile(
+    r"\b(0|zero)[- ](based|indexed)|\b(start|begin)\w* (at|from|with) (0|zero)\b|pages to skip", re.I
+)
 _FROM_ONE = re.compile(r"\b(1|one)[- ](based|indexed)|\b(start|begin)\w* (at|from|with) (1|one)\b", re.I)
 
 
@@ -40,6 +55,14 @@ class Slot(Struct, frozen=True):
         return self.node.kind if self.node else ""
 
     @property
+    def name(self) -> str:
+        return fold(self.keys[-1])
+
+    @property
+    def schema(self) -> Schema:
+        return self.node.schema if self.node else {}
+
+    @property
     def wire_name(self) -> str:
         """As a query writes it: `page[number]`."""
         return self.keys[0] + "".join(f"[{key}]" for key in self.keys[1:])
@@ -50,8 +73,7 @@ class Slot(Struct, frozen=True):
 
     def first(self, usual: int) -> int:
         """The page number or offset at which a list begins."""
-        schema = self.node.schema if self.node else {}
-        for told in (schema.get("default"), schema.get("minimum")):
+        for told in (self.schema.get("default"), self.schema.get("minimum")):
             if told in (0, 1, "0", "1"):
                 return int(told)
         return (
@@ -89,7 +111,18 @@ def slots_by_role(endpoint: Endpoint) -> dict[str, list[Slot]]:
     for name, slot in named:
         if role := _role(name, slot, sized):
             slots.setdefault(role, []).append(slot)
+    if slots.keys() <= {"size"}:
+        slots |= _described(endpoint)
     return slots
+
+
+def token_slots(endpoint: Endpoint) -> list[Slot]:
+    """Inputs that take a position if a field of the answer is named for them."""
+    return [
+        _slot(endpoint, *given)
+        for given in endpoint.derive(_inputs)
+        if _MAY_TAKE_A_TOKEN.search(fold(given[1])) and given[:2] not in endpoint.hidden
+    ]
 
 
 def slot_at(endpoint: Endpoint, place: str) -> Slot:
@@ -99,12 +132,7 @@ def slot_at(endpoint: Endpoint, place: str) -> Slot:
         if p.location == location and (
             p.name == name or (location == "header" and fold(p.name) == fold(name))
         ):
-            return Slot(
-                location,
-                (p.name,),
-                without_null(node_of(p.schema, endpoint.operation.resolve)),
-                p.description,
-            )
+            return _slot(endpoint, location, p.name, p.schema, p.description)
     if location != "body":
         return Slot(location, (name,))
     node = endpoint.derive(body_node)
@@ -116,13 +144,14 @@ def slot_at(endpoint: Endpoint, place: str) -> Slot:
 
 def _role(name: str, slot: Slot, sized: bool) -> str:
     """The name's role, unless the type or the description shows that it is something else."""
-    role, numeric = _ROLES[name][0], slot.kind in ("integer", "number")
-    schema = slot.node.schema if slot.node else {}
+    role, numeric, schema = _ROLES[name][0], slot.kind in ("integer", "number"), slot.schema
     if slot.kind in ("boolean", "array") or "enum" in schema or schema.get("format") in ("date", "date-time"):
         return ""
     if name in VAGUE:
         return role if numeric and sized and not _TIME.search(slot.description) else ""
     if name == "offset" and not sized and _TIME.search(slot.description):
+        return ""
+    if role == "page" and slot.kind == "string" and not slot.is_opaque and _A_NAME.search(slot.description):
         return ""
     if role in ("page", "offset"):
         return "" if slot.kind == "object" else "cursor" if slot.is_opaque else role
@@ -134,22 +163,49 @@ def _role(name: str, slot: Slot, sized: bool) -> str:
     return role
 
 
-def _candidates(endpoint: Endpoint) -> Iterator[tuple[str, Slot]]:
-    resolve = endpoint.operation.resolve
-    for p in endpoint.operation.parameters:
-        if p.location in ("query", "header") and (fold(p.name) in _ROLES or fold(p.name) in _NESTS):
-            yield from _within(
-                Slot(p.location, (p.name,), without_null(node_of(p.schema, resolve)), p.description)
-            )
-        elif p.location == "path" and _counts_pages(endpoint, p.name):
-            yield fold(p.name), slot_at(endpoint, f"path.{p.name}")
-    if body := endpoint.operation.body:
-        schema = merged(body.content.schema, resolve)
+def _inputs(endpoint: Endpoint) -> list[tuple[str, str, Schema, str]]:
+    """The location, name, schema and description of query and header parameters and of the body's fields."""
+    operation = endpoint.operation
+    found: list[tuple[str, str, Schema, str]] = [
+        (p.location, p.name, p.schema, p.description)
+        for p in operation.parameters
+        if p.location in ("query", "header")
+    ]
+    if operation.body:
+        schema = merged(operation.body.content.schema, operation.resolve)
         if len(variants := [v for v in schema.get("anyOf", ()) if v != {"type": "null"}]) == 1:
-            schema = merged(variants[0], resolve)
-        for name, field in schema.get("properties", {}).items():
-            if fold(name) in _ROLES or fold(name) in _NESTS:
-                yield from _within(_field("body", (name,), node_of(field, resolve)))
+            schema = merged(variants[0], operation.resolve)
+        found += [("body", name, field, "") for name, field in schema.get("properties", {}).items()]
+    return found
+
+
+def _slot(endpoint: Endpoint, location: str, name: str, schema: Schema, description: str) -> Slot:
+    return _field(location, (name,), node_of(schema, endpoint.operation.resolve), description)
+
+
+def _candidates(endpoint: Endpoint) -> Iterator[tuple[str, Slot]]:
+    for given in endpoint.derive(_inputs):
+        if fold(given[1]) in _ROLES or fold(given[1]) in _NESTS:
+            yield from _within(_slot(endpoint, *given))
+    for p in endpoint.operation.parameters:
+        if p.location == "path" and _counts_pages(endpoint, p.name):
+            yield fold(p.name), slot_at(endpoint, f"path.{p.name}")
+
+
+def _described(endpoint: Endpoint) -> dict[str, list[Slot]]:
+    """A query parameter of a name that we do not know, whose description says that it chooses the page."""
+    for location, name, schema, description in endpoint.derive(_inputs):
+        if location != "query" or fold(name) in INPUTS["size"]:
+            continue
+        said = (description or (isinstance(schema, dict) and str(schema.get("description"))) or "")[
+            :140
+        ].lower()
+        for role, words in _DESCRIBED.items():
+            if words.search(said) and not _TIME.search(said):
+                slot = _slot(endpoint, location, name, schema, description)
+                if slot.kind == ("string" if role == "cursor" else "integer") and "enum" not in slot.schema:
+                    return {role: [slot]}
+    return {}
 
 
 def _counts_pages(endpoint: Endpoint, name: str) -> bool:
@@ -186,8 +242,8 @@ def _within(slot: Slot) -> Iterator[tuple[str, Slot]]:
         yield outer, slot
 
 
-def _field(location: str, keys: tuple[str, ...], node: Node) -> Slot:
-    return Slot(location, keys, without_null(node), node.schema.get("description", ""))
+def _field(location: str, keys: tuple[str, ...], node: Node, description: str = "") -> Slot:
+    return Slot(location, keys, without_null(node), description or str(node.schema.get("description", "")))
 
 
 def without_null(node: Node) -> Node:
