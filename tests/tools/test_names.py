@@ -45,7 +45,7 @@ def test_tool_names_are_legal_distinct_and_free_of_order(entries, chance):
 
 @given(st.lists(st.tuples(st.sampled_from(["query", "body"]), st.text("a$[]_") | st.text()), unique=True))
 def test_argument_names_are_legal_and_distinct_and_kept_where_they_can_be(places):
-    names = argument_names(places)
+    names = argument_names(tuple(places))
     assert len(set(names)) == len(places)
     assert all(re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name) for name in names)
     assert {name for _, name in places if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", name)} <= set(names)

@@ -4,7 +4,15 @@ from pathlib import Path
 import click
 import msgspec
 
-from toolcrib.cli.options import FILE, OUTPUT, SENDING, json_option, open_engine, toolset_options
+from toolcrib.cli.options import (
+    FILE,
+    OUTPUT,
+    SENDING,
+    json_option,
+    open_engine,
+    pause_collector,
+    toolset_options,
+)
 from toolcrib.cli.output import note, pretty, print_json
 from toolcrib.model.envelope import to_json
 from toolcrib.model.files import write_atomically
@@ -53,6 +61,7 @@ def command(
         raise click.UsageError("--check writes nothing, so it cannot go with --output.")
     provider = FORMATS[format]
     provider.dialect(strict)
+    pause_collector()
     engine = open_engine(settings)
     asked = click.get_current_context().params["mode"]
     mode = "tools" if settings.mode == "auto" and not asked else engine.mode

@@ -1,12 +1,12 @@
 """The table of one tool's arguments: what each is called, where it goes and how it is written."""
 
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from toolcrib.model.components import cached_per_description
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import to_json
 from toolcrib.model.operation import LOCATIONS, Location, Parameter
@@ -83,17 +83,17 @@ def tool_inputs(endpoint: Endpoint, shapes: Sequence[Shape]) -> list[Input]:
 def _with_legal_names(inputs: list[Input]) -> list[Input]:
     # A whole body has the first claim to the name `body`.
     claimants = sorted((one.argument for one in inputs), key=lambda argument: bool(argument.wire_name))
-    places = [(argument.location, argument.name) for argument in claimants]
+    places = tuple((argument.location, argument.name) for argument in claimants)
     names = dict(zip(places, argument_names(places), strict=True))
     return [_renamed(one, names[one.argument.location, one.argument.name]) for one in inputs]
 
 
 def parameter_input(endpoint: Endpoint, parameter: Parameter) -> Input:
-    return _parameter_input(parameter, endpoint.operation.resolve)
+    return _parameter_input(endpoint.operation.resolve, parameter)
 
 
-@functools.lru_cache(maxsize=1024)
-def _parameter_input(parameter: Parameter, resolve: Resolve) -> Input:
+@cached_per_description(1024)
+def _parameter_input(resolve: Resolve, parameter: Parameter) -> Input:
     encoding = parameter.media_type or f"{parameter.style}{', exploded' * parameter.explode}"
     node = node_of(parameter.schema, resolve)
     if parameter.deprecated:

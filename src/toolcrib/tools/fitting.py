@@ -44,7 +44,7 @@ def fit(
     """The fullest description and schema that fit. Only required inputs can make a tool pass its budget."""
     room = allowance.budget - _FRAME - len(name)
     one_of_several = len(shapes) < len(endpoint.derive(body_shapes))
-    # A read's `meta.next` is the whole call for the next page, so many tools need not each explain their paging.
+    # A read's `meta.next` is the whole call for the next page, so many tools need not explain their paging.
     paging = explain(endpoint) if endpoint.writes or not allowance.terse else ""
     notes = (_shape_note(endpoint, shapes[0]) if one_of_several else "", paging)
     known = gist(f"{endpoint.entry.summary} {endpoint.path}") | gist(endpoint.api.title)

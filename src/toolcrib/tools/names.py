@@ -1,5 +1,6 @@
 """Legal names for tools and arguments. Each depends on what it names, never on order."""
 
+import functools
 import re
 import unicodedata
 import zlib
@@ -49,7 +50,8 @@ def shape_names(name: str, label: str) -> Iterator[str]:
     return _marked(f"{name}_{slug(label) or 'shape'}", label, plain_first=True)
 
 
-def argument_names(places: Sequence[tuple[str, str]]) -> list[str]:
+@functools.lru_cache(maxsize=256)
+def argument_names(places: tuple[tuple[str, str], ...]) -> Sequence[str]:
     """One distinct name for each (location, wire name). Of equal legal names, the first is kept."""
     names: dict[int, str] = {}
     taken: set[str] = set()

@@ -4,7 +4,6 @@ import functools
 import html
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 from toolcrib.model.verbs import rough_stem, split_words
 
@@ -26,6 +25,7 @@ _MARKUP: Rewrites = [
     ("**", re.compile(r"\*\*(?=\w)([^*\n]+)\*\*"), r"\1"),
     ("&", re.compile(r"&#?\w+;"), lambda entity: html.unescape(entity[0])),
 ]
+_MAY_BE_MARKED_UP = re.compile(r"[<>\]*&#\n]")
 _HEADING = re.compile(r"\n#{1,6} ")
 NO_ABBREVIATION = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)"  # after a full stop
 _BREAK = re.compile(rf"[.!?。](?:(?<=。)|{NO_ABBREVIATION}(?= ))")
@@ -52,6 +52,8 @@ def without_markup(text: str, first: Rewrites = (), last: Rewrites = ()) -> str:
 
 def plain(text: str) -> str:
     """`text` on one line, without markup or the addresses of its links."""
+    if not _MAY_BE_MARKED_UP.search(text):
+        return " ".join(text.split())
     text = without_markup(text)
     text = _HEADING.sub("\n", text) if "\n#" in text else text
     *earlier, last = [" ".join(part.split()) for part in text.strip().split("\n\n")]
@@ -60,9 +62,12 @@ def plain(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     """The sentences of plain text, less those that only point to a page that a model cannot open."""
-    ends = [0, *(match.end() for match in _BREAK.finditer(text)), len(text)]
-    found = (text[start:end].strip() for start, end in pairwise(ends))
-    return [sentence for sentence in found if sentence and not _POINTER.match(sentence)]
+    found, start = [], 0
+    for end in (*(match.end() for match in _BREAK.finditer(text)), len(text)):
+        if (sentence := text[start:end].strip()) and not _POINTER.match(sentence):
+            found.append(sentence)
+        start = end
+    return found
 
 
 @functools.lru_cache(maxsize=8192)

@@ -10,8 +10,8 @@ from toolcrib.tools.prose import gist, plain, sentences
 # None of these negates, limits or counts.
 _GLUE = gist(
     """to in on that which is are be it its you your want will should use used using given specified specifies
-    indicates determines whether endpoint operation method api call request allows lets single existing specific
-    information details about result value parameter property object"""
+    indicates determines whether endpoint operation method api call request allows lets single existing
+    specific information details about result value parameter property object"""
 )
 _IDS = gist("unique id identifier")
 _LABELS = gist("name number handle array list boolean flag string fetch return retrieve")
@@ -33,7 +33,7 @@ class _Remark(Struct, frozen=True):
 
 
 def about_argument(prose: str, name: str, known: frozenset[str], *, in_path: bool) -> str:
-    """The first sentence of `prose`, as far as it says more than the argument's name and the `known` words."""
+    """The first sentence of `prose`, as far as it adds to the argument's name and the `known` words."""
     remark = _remark(prose, name, in_path)
     if remark.qualifier and remark.subject <= known:
         return remark.qualifier

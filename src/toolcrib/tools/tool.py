@@ -135,8 +135,8 @@ def _annotations(endpoint: Endpoint) -> JsonObject:
     """MCP takes a write for destructive and not idempotent unless it is told otherwise."""
     if not endpoint.writes:
         return {"readOnlyHint": True}
-    words = split_words(endpoint.entry.summary or endpoint.entry.id)
-    adds = endpoint.method == "POST" and bool(words) and words[0].lower().rstrip("s") in ("create", "add")
+    words = split_words(endpoint.entry.summary or endpoint.entry.id) if endpoint.method == "POST" else []
+    adds = bool(words) and words[0].rstrip("s") in ("create", "add")
     return {
         "readOnlyHint": False,
         "destructiveHint": not adds,

@@ -4,6 +4,7 @@ import functools
 import logging
 
 from toolcrib.catalog.catalog import Catalog
+from toolcrib.model.collector import collector_paused
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError
 from toolcrib.tools.definition import BUILT_IN, Definition
@@ -31,6 +32,7 @@ class ToolTable:
         return self._built[key]
 
     @functools.cached_property
+    @collector_paused()
     def all(self) -> list[Tool]:
         tools = []
         for endpoint in self._catalog.endpoints():

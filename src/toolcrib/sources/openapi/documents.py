@@ -137,13 +137,16 @@ class Documents:
         """The end of a chain of references. Keys written beside a `$ref` win over its target's."""
         if not isinstance(node, dict) or "$ref" not in node:
             return node, at
-        start, beside = at, dict[str, Json]()
+        start, beside, passed = at, dict[str, Json](), set[At]()
         for _ in range(_MAX_HOPS):
             if not isinstance(node, dict) or isinstance(node.get("$ref", {}), dict):
                 return (node | beside if beside and isinstance(node, dict) else node), at
             beside = {key: value for key, value in node.items() if key != "$ref"} | beside
             node, at = self.target(node["$ref"], at)
-        raise Flaw("$ref leads in a circle", start)
+            passed.add(at)
+        if len(passed) < _MAX_HOPS:
+            raise Flaw("$ref leads in a circle", start)
+        raise Flaw(f"$ref leads through more than the limit of {_MAX_HOPS - 1} references in a row", start)
 
     def follow_object(self, node: Json, at: At, what: str) -> tuple[JsonObject, At]:
         if (key := sharing_key(node, at)) in self._components:

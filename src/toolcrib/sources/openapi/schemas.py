@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from toolcrib.model.components import Components
 from toolcrib.model.types import Json, JsonObject, Schema
 from toolcrib.sources.openapi.documents import At, Documents, Flaw, sharing_key
 from toolcrib.sources.openapi.keywords import admit_null, annotations_of, mend_enum, plain_keywords
@@ -50,9 +51,7 @@ class Schemas:
         self._shared: dict[Hashable, tuple[Any, Needs]] = {}
         self._heirs = lru_cache(maxsize=None)(self._find_heirs)
         self.named = lru_cache(maxsize=4096)(self._convert_named)
-
-    def resolve(self, key: str) -> Schema:
-        return self.named(key)[0]
+        self.resolve = Components(lambda key: self.named(key)[0])
 
     def spot(self, key: str) -> At:
         return At(self._documents.root.uri, key[1:]) if key.startswith("#") else self._spots[key]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from toolcrib.model.collector import collector_paused
 from toolcrib.model.errors import ConfigError, did_you_mean
 from toolcrib.model.types import JsonObject, Schema
 from toolcrib.tools.definition import Definition
@@ -30,6 +31,7 @@ def provider_named(format: str) -> Format:
     return FORMATS[format]
 
 
+@collector_paused()
 def definitions(tools: Sequence[Definition], format: str, *, strict: bool = False) -> list[JsonObject]:
     """The provider's `tools` value. Raises `ConfigError` if the provider would refuse it for its size."""
     provider = provider_named(format)

@@ -1,12 +1,10 @@
 """Following `$ref` and merging `allOf`, for one level of a schema."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from operator import indexOf
-from typing import TypeAlias
 
+from toolcrib.model.components import Resolve
 from toolcrib.model.types import Json, Schema
-
-Resolve: TypeAlias = Callable[[str], Schema]
 
 UNIONS = ("oneOf", "anyOf")
 _MERGED = frozenset({"$ref", "allOf", "if", "dependentSchemas"})

@@ -8,9 +8,10 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from msgspec import Struct, json
 
+from toolcrib.model.components import Resolve, cached_per_description
 from toolcrib.model.envelope import to_json
 from toolcrib.model.types import Json, JsonObject, Schema
-from toolcrib.tools.schema.merging import Resolve, merged, reference_of, types_of
+from toolcrib.tools.schema.merging import merged, reference_of, types_of
 
 Direction: TypeAlias = Literal["request", "response"]
 T = TypeVar("T")
@@ -83,8 +84,8 @@ class Node:
 
     @property
     def fingerprint(self) -> Hashable:
-        """Equal for two nodes that read the same in every way, wherever they stand."""
-        return to_json(self.schema), self.reference, self._via, self.resolve
+        """Equal for two nodes of a description that read the same in every way, wherever they stand."""
+        return to_json(self.schema), self.reference, self._via
 
     @property
     def is_file(self) -> bool:
@@ -186,12 +187,12 @@ def node_of(schema: Schema | bool, resolve: Resolve) -> Node:
     if isinstance(schema, bool) or ("$ref" not in schema and "allOf" not in schema):
         return Node(schema, resolve)
     if len(schema) == 1 and "$ref" in schema:
-        return _shared(to_json(schema), resolve)
+        return _shared(resolve, to_json(schema))
     core = {key: value for key, value in schema.items() if key not in _ANNOTATIONS}
     if len(core) == 1 and len(core.get("allOf", ())) == 1:
         node = node_of(core["allOf"][0], resolve)
     else:
-        node = _shared(to_json(core), resolve)
+        node = _shared(resolve, to_json(core))
     annotations = {key: value for key, value in schema.items() if key in _ANNOTATIONS}
     return node.annotated(annotations) if annotations else node
 
@@ -209,8 +210,8 @@ def is_among(value: Json, choices: list[Json]) -> bool:
     return any(value == choice and isinstance(value, bool) == isinstance(choice, bool) for choice in choices)
 
 
-@functools.lru_cache(maxsize=4096)
-def _shared(schema: bytes, resolve: Resolve) -> Node:
+@cached_per_description(4096)
+def _shared(resolve: Resolve, schema: bytes) -> Node:
     return Node(json.decode(schema), resolve)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from toolcrib.model.components import Resolve, cached_per_description
 from toolcrib.model.envelope import as_text, to_json
 from toolcrib.model.types import Json, Schema
 from toolcrib.tools.prose import brief, joined, listing
@@ -58,8 +59,8 @@ class _Attempt(Struct, frozen=True):
     cut: bool = False
 
 
-@functools.lru_cache(maxsize=16_384)
-def _attempts(*circumstances: Hashable) -> list[_Attempt]:
+@cached_per_description(16_384)
+def _attempts(resolve: Resolve, *circumstances: Hashable) -> list[_Attempt]:
     return [_Attempt()]
 
 
@@ -75,7 +76,14 @@ class Simplifier:
     def argument(self, node: Node, *, required: bool, description: str, quiet: bool) -> Schema:
         """Most arguments recur in many tools, so the result is shared and must not be changed."""
         known = _attempts(
-            node.fingerprint, required, description, quiet, self.detail, self.files, self.direction
+            node.resolve,
+            node.fingerprint,
+            required,
+            description,
+            quiet,
+            self.detail,
+            self.files,
+            self.direction,
         )
         if (last := known[0]).shown is None and last.size <= self.room:
             alone = Simplifier(self.detail, self.room, self.direction)
