@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 import msgspec
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from toolcrib.model.envelope import to_json
@@ -43,7 +44,7 @@ class ConsoleApp:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._files = {
-            f"/{file.name}": (_TYPES[suffix], file.read_bytes())
+            f"/{file.name}": Response(file.read_bytes(), 200, _HEADERS, _TYPES[suffix])
             for file in files("toolcrib.server.console").joinpath("static").iterdir()
             if (suffix := file.name.rpartition(".")[2]) in _TYPES
         }
@@ -51,36 +52,25 @@ class ConsoleApp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            status, (media_type, body) = 200, await self._answer(scope, receive)
+            response = await self._answer(scope, receive)
         except Refusal as refusal:
-            status, (media_type, body) = refusal.status, _json({"error": refusal.message})
+            response = _json({"error": refusal.message}, refusal.status)
         except CallError as error:
-            status, (media_type, body) = 422, _json({"error": f"{error.message} {error.hint}".strip()})
+            response = _json({"error": f"{error.message} {error.hint}".strip()}, 422)
         except Exception as error:
             log.error("the console failed with %s", self._console.engine.services.upstream.mask(repr(error)))
-            status, (media_type, body) = 500, _json({"error": "The console failed. Its terminal says why."})
-        headers = _HEADERS | {
-            "content-type": f"{media_type}; charset=utf-8",
-            "content-length": str(len(body)),
-        }
-        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await send({"type": "http.response.start", "status": status, "headers": raw})
-        await send({"type": "http.response.body", "body": body})
+            response = _json({"error": "The console failed. Its terminal says why."}, 500)
+        await response(scope, receive, send)
 
-    async def _answer(self, scope: Scope, receive: Receive) -> tuple[str, bytes]:
-        method, path, headers, access = (
-            scope["method"],
-            scope["path"],
-            headers_of(scope),
-            self._console.access,
-        )
+    async def _answer(self, scope: Scope, receive: Receive) -> Response:
+        method, path, headers = scope["method"], scope["path"], headers_of(scope)
         check_site(method, headers)
         if method == "GET" and path in self._files:
             return self._files[path]
         if (method, path) == ("POST", "/session"):
-            return _json({"key": access.enter((await _read(receive, _Entry)).token, headers)})
+            return _json({"key": self._console.access.enter((await _read(receive, _Entry)).token, headers)})
         if (method, path) == ("POST", "/action"):
-            session = access.session(headers)
+            session = self._console.access.session(headers)
             return _json(await (await _read(receive, AnyAction)).run(self._console, session))
         raise Refusal(404, "not_found", "There is nothing here.")
 
@@ -92,5 +82,5 @@ async def _read(receive: Receive, shape: Any) -> Any:
         raise Refusal(400, "validation_error", f"The request is malformed: {error}.") from None
 
 
-def _json(value: Json) -> tuple[str, bytes]:
-    return "application/json", to_json(value)
+def _json(value: Json, status: int = 200) -> Response:
+    return Response(to_json(value), status, _HEADERS, "application/json")
