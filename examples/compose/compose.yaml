@@ -23,12 +23,10 @@ services:
       - redis-server
       - --requirepass
       - ${REDIS_PASSWORD:?set it to a random password}
-      - --save
-      - "" # a restored snapshot could bring back an approval that was spent
-      - --maxmemory
-      - 256mb
-      - --maxmemory-policy
-      - volatile-lru
+      - --appendonly # so that a paused Skill still knows its writes after a restart
+      - "yes"
+      - --maxmemory # with the default policy, which evicts nothing
+      - 1gb
     restart: unless-stopped
   nginx:
     image: nginx:stable-alpine
