@@ -101,6 +101,21 @@ def test_a_name_brings_the_search_that_turns_it_into_an_id(load, shop, found):
     assert "GET /customers/search" not in found(load(shop), "unlock the coupon")
 
 
+@pytest.mark.parametrize(
+    ("query", "weak"),
+    [
+        ("lock the garden gate", True),
+        ("lock a coupon", False),
+        ("coupons", False),
+        ("lock SUMMER24 now", False),
+    ],
+)
+def test_hits_that_share_only_one_word_come_with_a_warning(load, shop, query, weak):
+    data = load(shop).search(query).data
+    assert data["operations"]
+    assert ("may be unrelated" in data.get("hint", "")) == weak
+
+
 @pytest.mark.parametrize("query", ["xyzzy plugh", "bake a chocolate cake", "delete a volcano", "???", "the"])
 def test_no_match_gives_a_hint_and_the_categories(load, shop, query):
     result = load(shop).search(query)

@@ -30,6 +30,7 @@ _UNTOUCHED = 5
 NO_MATCH = (
     "Nothing matches. Try other English words, as a verb and a resource, or browse a category with `tag`."
 )
+WEAK_MATCH = "Each hit matches one word at most, so they may be unrelated. If none fits, try other words."
 ASK_IN_ENGLISH = (
     "Ask in English, as a verb and a resource: only a few words of other languages are understood."
 )
@@ -68,7 +69,11 @@ class Finder:
         order = _once(itertools.chain(exact, best, whole.rest() if best else ()))
         if foreign and not likeness and not exact:
             return order, ASK_IN_ENGLISH
-        return order, "" if exact or best else NO_MATCH
+        if exact or (best and (len(parts) > 1 or (likeness and likeness.sure))):
+            return order, ""
+        if not best:
+            return order, NO_MATCH
+        return order, WEAK_MATCH if whole.is_weak(card for _, card in index.cards(best[:_UNTOUCHED])) else ""
 
     def prepare(self, text: str, index: Index) -> tuple[list[range], str, bool]:
         """The APIs that the text names, the rest in well-spelt English, and whether it was foreign."""

@@ -3,7 +3,7 @@
 import functools
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import itemgetter, mul
 
 from toolcrib.catalog.search.cards import KINDS, WHOAMI, Card
@@ -18,6 +18,7 @@ from toolcrib.catalog.search.terms import LISTS
 EXAMINED = 40
 _MARGIN = 0.45  # of rough score, beyond which a close look does not catch up
 _SURE = 0.72  # the strength from which a term is more than a guess
+_LIKELY = 0.5
 # A write offered first for "show ..." does more harm than any other miss, which fitting does not count.
 _CAUTION = 4.0
 _MANY = 1_000
@@ -78,19 +79,29 @@ class Ranking:
 
     def answers(self, card: Card) -> bool:
         """Whether the operation has more than chance in common with the query."""
-        query, by_term = self.query, self.matches.by_term
-
-        def answered(terms: Sequence[str]) -> set[int]:
-            sure = (by_term[term] for term in terms if term in by_term and by_term[term].strength >= _SURE)
-            return {place for each in sure for place in each.words}
-
-        asked = {n for n in query.telling if query.words[n] not in query.proper | LISTS["value"]}
-        described = answered(card.other + card.description)
+        asked = self._asked
         return bool(
-            answered((card.verb, *card.title, *card.path, *card.synonyms))
-            or len(described) * 2 > len(asked)
-            or (self.named and len(asked) <= (query.verb >= 0))
+            self._answered(card.verb, *card.title, *card.path, *card.synonyms)
+            or len(self._answered(*card.other, *card.description)) * 2 > len(asked)
+            or (self.named and len(asked) <= (self.query.verb >= 0))
         )
+
+    def is_weak(self, cards: Iterable[Card]) -> bool:
+        """Whether the query says several things, and none of these operations answers more than one."""
+        if self.named or self.query.has_name or self.query.has_value or len(self._asked) < 2:
+            return False
+        terms = ((c.verb, *c.title, *c.path, *c.synonyms, *c.other, *c.description) for c in cards)
+        return all(len(self._answered(*own, least=_LIKELY)) < 2 for own in terms)
+
+    @functools.cached_property
+    def _asked(self) -> list[int]:
+        words, values = self.query.words, self.query.proper | LISTS["value"]
+        return [place for place in self.query.telling if words[place] not in values]
+
+    def _answered(self, *terms: str, least: float = _SURE) -> set[int]:
+        """The places of the words that these terms answer."""
+        matches = filter(None, map(self.matches.by_term.get, terms))
+        return {place for each in matches if each.strength >= least for place in each.words}
 
     def searches(self, position: int) -> list[int]:
         """Those of that operation's API, best first, whether or not they share a word with the query."""
