@@ -10,11 +10,13 @@ import random
 import statistics
 import tempfile
 import time
+from decimal import Decimal
 from pathlib import Path
 
 from toolcrib import Toolset
 from toolcrib.calls.decoding import decode
 from toolcrib.model.call import Call, Caller
+from toolcrib.model.envelope import to_json
 from toolcrib.model.http import Reply
 from toolcrib.model.operation import Inputs
 from toolcrib.toolset.phrasing import ByPath
@@ -31,14 +33,18 @@ SPEC = {
 def cases() -> list[tuple[str, str, object, int]]:
     records = {"data": [{**ITEM, "id": n, "note": "x" * 410} for n in range(10_000)]}
     fraction = random.Random(1).random
+    inexact = [Decimal(f"{fraction():.18f}") for _ in range(250_000)]
     return [
-        ("small object", "/plain", ITEM, 2000),
+        ("small object", "/paged", ITEM, 2000),
+        ("small object, no paging inputs", "/plain", ITEM, 2000),
         ("small page", "/paged", [ITEM] * 10, 50),
         ("10,000 records", "/plain", records, 1),
         ("10,000 records, paged", "/paged", records, 1),
         ("65,000 small records", "/plain", [{**ITEM, "id": n} for n in range(65_000)], 1),
         ("one text", "/plain", {"text": "A line of a long log.\n" * 220_000}, 1),
         ("250,000 fractions", "/plain", [fraction() for _ in range(250_000)], 1),
+        ("500,000 short fractions", "/plain", [round(fraction(), 6) for _ in range(500_000)], 1),
+        ("250,000 fractions that no float holds", "/plain", inexact, 1),
     ]
 
 
@@ -48,7 +54,11 @@ async def measure(tools: Toolset) -> None:
     for name, path, data, repeats in cases():
         endpoint = tools.engine.find(f"GET {path}")
         call = Call(endpoint, Inputs(), ByPath(endpoint, path))
-        reply = Reply(200, {"content-type": "application/json"}, json.dumps(data).encode())
+        reply = Reply(
+            200,
+            {"content-type": "application/json"},
+            to_json(data) if "no float" in name else json.dumps(data).encode(),
+        )
         times = []
         for _ in range(7):
             began = time.process_time()

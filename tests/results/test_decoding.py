@@ -1,10 +1,11 @@
 """What becomes of each kind of body."""
 
 import base64
+import json
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.clients import mcp_client
 from support.upstream import Answer
@@ -78,6 +79,20 @@ def test_numbers_keep_their_value(get):
     result = get(numbers, JSON)
     assert numbers.decode() in result.text()
     assert list(map(type, result.data)) == [int, float, float, Decimal, Decimal, Decimal]
+
+
+@settings(max_examples=15)
+@given(
+    usual=st.sampled_from(
+        ["0.25", "0.30000000000000004", "1.50", "0.8444218515250481,3.2e-05", '0.1,"\\u002c"']
+    ),
+    odd=st.from_regex(r"-?[1-9][0-9]{0,18}(\.[0-9]{1,18})?([eE][-+]?[0-9]{1,3})?", fullmatch=True),
+    before=st.integers(0, 70_000),
+)
+def test_one_odd_number_among_many_fractions_keeps_its_value(usual, odd, before):
+    body = "[" + ", ".join([usual] * before + [odd] + [usual] * (70_000 - before)) + "]"
+    data = decode(Reply(200, {"content-type": JSON}, body.encode())).data
+    assert json.loads(to_json(data), parse_float=Decimal) == json.loads(body, parse_float=Decimal)
 
 
 def test_deep_nesting_is_delivered(get):

@@ -1,18 +1,22 @@
 """JSON with every number as it was written."""
 
-import gc
+import contextlib
 import json
 import re
 from decimal import Decimal, InvalidOperation
 
 import msgspec
 
+from toolcrib.model.collector import collector_paused
 from toolcrib.model.types import Json
 
 _SURROGATE_OR_ESCAPE = re.compile(
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.", re.DOTALL
 )
-
+_FRACTION = re.compile(rb"(?<!\d)\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+)")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789E", b"000000000e")
+_LARGE = 2**18  # bytes
+_BLOCK = 512
 
 _write = msgspec.json.Encoder().encode  # several times as fast as `repr`
 
@@ -20,13 +24,13 @@ _write = msgspec.json.Encoder().encode  # several times as fast as `repr`
 def _number(text: str) -> float | Decimal | str:
     """A float, unless writing that out again would give another number."""
     number = float(text)
-    if (len(text) <= 16 and 1e-300 < abs(number) < 1e300) or _write(number) == text.encode():
+    if (len(text) <= 16 and 1e-300 < abs(number) < 1e300) or (written := _write(number).decode()) == text:
         return number
     try:
         exact = Decimal(text)
     except InvalidOperation:  # an exponent of twenty digits
         return text
-    return number if Decimal(repr(number)) == exact else exact
+    return number if written != "null" and Decimal(written) == exact else exact
 
 
 _decoder = msgspec.json.Decoder(float_hook=_number)
@@ -34,13 +38,38 @@ _decoder = msgspec.json.Decoder(float_hook=_number)
 
 def parse_json(content: bytes | str) -> Json:
     """Raises `ValueError` or `RecursionError`."""
-    if len(content) < 2**20 or not gc.isenabled():
+    if len(content) < _LARGE:
         return _decoder.decode(content)
-    gc.disable()  # parsing makes no cycles, and looking for them would take as long as the parsing
-    try:
+    with collector_paused():
+        # A look at each fraction takes ten times as long as parsing it, so many are checked in bulk.
+        if isinstance(content, bytes) and content.count(b".", _LARGE // 2, _LARGE) > _LARGE // 100:
+            with contextlib.suppress(msgspec.ValidationError):  # beyond the range of floats
+                if _floats_will_do(content, data := msgspec.json.decode(content)):
+                    return data
         return _decoder.decode(content)
-    finally:
-        gc.enable()
+
+
+def _floats_will_do(content: bytes, data: Json) -> bool:
+    """True if no number is long, or writing `data` gives the same numbers. False also if in doubt."""
+    outline = content.translate(_DIGITS_AS_ZEROS, b".+-")
+    if b"0" * 16 not in outline and b"0e000" not in outline:
+        return True
+    sent, written = msgspec.json.format(content, indent=-1), _write(data)
+    start = at = unlike = 0
+    while start < len(sent):
+        block = sent[start : sent.find(b",", start + _BLOCK) + 1 or None]
+        start += len(block)
+        if written.startswith(block, at):
+            at += len(block)
+            continue
+        # Servers spell some numbers and characters differently. Look at each, and find the place again.
+        unlike += len(block)
+        numbers = (_number(text.decode()) for text in _FRACTION.findall(block))
+        if unlike > start // 4 + 16 * _BLOCK or not all(type(number) is float for number in numbers):
+            return False
+        ahead = written[at : at + 4 * len(block)]
+        at += len(ahead) - len(ahead.split(b",", block.count(b","))[-1])
+    return True
 
 
 def parse_leniently(text: str) -> Json:

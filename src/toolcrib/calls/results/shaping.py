@@ -73,7 +73,10 @@ class Results:
             return envelope
         if answer.attachments:
             envelope["data"], envelope.attachments = await self._files.offer(answer, caller)
-        if _fits(envelope, caller.budget):
+        # An answer far over the budget need not be written out only to be measured.
+        is_huge = reply and len(reply.body) > 20 * caller.budget and envelope["data"] is answer.data
+        content = reply.body if reply and is_huge and not answer.attachments else to_json(envelope)
+        if _fits(envelope, content, caller.budget):
             return envelope
         return await self._remainders.fit(envelope, caller.budget, call.endpoint, call.phrasing, caller)
 
@@ -102,7 +105,7 @@ class Results:
             block = await self._remainders.block(name, index, caller)
             endpoint, phrasing = rebuild(block.api, block.operation)
             piece = piece_of(block, name, index, phrasing, request_id)
-            if caller.budget is None or _fits(piece, caller.budget):  # it may have shrunk since the cut
+            if caller.budget is None or len(to_json(piece)) <= caller.budget:  # it may have shrunk meanwhile
                 return piece
             return await self._remainders.fit(piece, caller.budget, endpoint, phrasing, caller)
         if (stored := await self._calls.get(caller, name)) is None:
@@ -144,8 +147,8 @@ class Results:
             _note(meta, "More pages follow, but toolcrib could not store a cursor for them.", incomplete=True)
 
 
-def _fits(envelope: Envelope, budget: int) -> bool:
-    if len(content := to_json(envelope)) > 2 * MAX_NESTING and is_too_deep(content, envelope.data):
+def _fits(envelope: Envelope, content: bytes, budget: int) -> bool:
+    if len(content) > 2 * MAX_NESTING and is_too_deep(content, envelope.data):
         envelope["data"] = to_json(envelope.data).decode()
         _note(envelope.meta, "The answer is nested too deeply to pass on, so this is its JSON text.")
         content = to_json(envelope)
