@@ -103,6 +103,26 @@ def test_every_kind_of_body(media_type, rest, load):
     same()
 
 
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        (record(note=TEXT), {"note": "a"}),
+        (record(at=POINT), {"at": {"x": 1}}),
+        (record(at=POINT, note=TEXT), {"at": {"x": 1}}),
+    ],
+)
+def test_xml_whose_root_has_no_name(schema, value, load):
+    assert load("/things", {"requestBody": body(schema, "text/xml")})(Inputs(body=value)).body == value
+
+
+def test_json_of_a_vendor_type_may_take_several_lines(write_spec):
+    label, paths = "application/x-amz-json-1.1", {}
+    paths["/things"] = {"post": {"operationId": "act", "requestBody": body(POINT, label)}}
+    endpoint = Toolset.load(write_spec(paths), mock=True).engine.find("act")
+    sent = Request("POST", "/things", {"content-type": label}, b'{\n  "x": 1\n}')
+    assert read_request(endpoint, sent, {}, "").body == {"x": 1}
+
+
 def test_files_are_known_by_name_and_size(load):
     schema = record("files", files=array({"type": "string", "format": "binary"}))
     trip = load("/things", {"requestBody": body(schema, "multipart/form-data")})

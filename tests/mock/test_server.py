@@ -157,4 +157,4 @@ def test_a_wrong_fault_is_explained(fault, words, shop):
 
 def test_a_busy_port_is_explained(shop, mock):
     done = run("mock", shop, "--port", mock.url.rpartition(":")[2])
-    assert done.exit_code == 2 and "--port" in done.stderr
+    assert done.exit_code == 2 and mock.url.rpartition(":")[2] in done.stderr

@@ -112,6 +112,13 @@ def test_a_thing_gains_no_field_from_the_example_of_another_operation(write_spec
     assert tools.call("read", {"id": made["id"]}).data == made and made["id"].startswith("p_")
 
 
+def test_an_answer_that_is_declared_an_object_never_becomes_a_list(write_spec):
+    paths = {"/tags": {"get": answers({"type": "object"}), "post": {"requestBody": body(record(name=TEXT))}}}
+    with Toolset.load(write_spec(paths), mock=True) as tools:
+        assert tools.call("post_tags", {"name": "red"}).ok
+        assert tools.call("get_tags", {}).data == {}
+
+
 def test_wrapped_records_and_names_as_ids(write_spec):
     page = record(page=record(slug=TEXT, text=TEXT))
     paths = {

@@ -36,6 +36,17 @@ def test_the_example_suite_passes():
     assert (result.returncode, "search: 10 of 10 right" in result.stdout) == (0, True)
 
 
+def test_a_baseline_replaces_only_a_baseline(cases, tmp_path):
+    other, own = cases("openapi: 3.1.0", "other.yaml"), tmp_path / "baseline.json"
+    runs = [run_cli("eval", demo.SPEC, demo.CASES, "--write-baseline", path) for path in (other, own, own)]
+    assert ([run.returncode for run in runs], other.read_text("utf-8")) == ([2, 0, 0], "openapi: 3.1.0")
+
+
+def test_a_filtered_operation_is_named(cases):
+    result = run_cli("eval", demo.SPEC, cases(ONE_CASE), "--deny", "getOrder")
+    assert (result.returncode, "filters leave out getOrder" in result.stdout) == (1, True)
+
+
 def test_renaming_an_operation_fails_it(edited):
     result = run_cli("eval", edited("refundOrder", "payBack"), demo.CASES, "--min-accuracy", "0")
     assert (result.returncode, "no operation named 'refundOrder'" in result.stdout) == (1, True)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from toolcrib.cli.options import OUTPUT, json_option, open_engine, pause_collector, toolset_options
-from toolcrib.cli.output import note, plain, print_json
+from toolcrib.cli.output import note, print_json
+from toolcrib.cli.reports import check_replaceable, print_lines
 from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import Settings
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 @toolset_options(without=("mode", "skills", "budget", "uploads"))
 @click.option(
     "--fail-on",
-    type=click.Choice(["disagreement", "difference"]),
+    type=click.Choice(["disagreement", "difference", "never"]),
     default="disagreement",
     show_default=True,
     help="With difference, an answer that breaks its schema gives exit status 1 too.",
@@ -39,16 +40,15 @@ def command(settings: Settings, fail_on: str, everything: bool, junit: Path | No
     """
     from toolcrib.quality.check.writing import report_lines, to_junit
 
+    check_replaceable(junit, b"<testsuite", "JUnit report")
     report, strict = asyncio.run(_run(open_engine(settings))), fail_on == "difference"
     if as_json:
         print_json({"summary": report.summary, "results": report.results, "left_behind": report.left_behind})
     else:
-        for text, colour in report_lines(report, everything=everything):
-            line = " ".join(plain(text).splitlines())
-            click.echo(click.style(line, fg=colour, bold=True) if colour else line)
+        print_lines(report_lines(report, everything=everything))
     if junit:
         write_atomically(junit, to_junit(report, strict=strict))
-    if report.fails(strict=strict):
+    if fail_on != "never" and report.fails(strict=strict):
         raise click.exceptions.Exit(1)
 
 

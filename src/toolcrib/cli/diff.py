@@ -1,7 +1,7 @@
 """`toolcrib diff`."""
 
 import functools
-from typing import Any
+from typing import Any, Literal
 
 import click
 import msgspec
@@ -42,13 +42,19 @@ def _two_versions(command: Command) -> Command:
 @toolset_options(without=("mode", "mock", "budget", "timeout", "uploads"))
 @click.option(
     "--fail-on",
-    type=click.Choice(LEVELS),
+    type=click.Choice([*LEVELS, "never"]),
     default="breaking",
     show_default=True,
     help="Exit with status 1 on a change of this level or a graver one.",
 )
 @json_option
-def command(settings: Settings, versions: list[str], names: list[str], fail_on: Level, as_json: bool) -> None:
+def command(
+    settings: Settings,
+    versions: list[str],
+    names: list[str],
+    fail_on: Level | Literal["never"],
+    as_json: bool,
+) -> None:
     """Show what changed for an agent between two specs, OLD and NEW.
 
     With no specs, compare each pin with what its URL holds now. With two specs and --config, that
@@ -62,7 +68,7 @@ def command(settings: Settings, versions: list[str], names: list[str], fail_on: 
     pause_collector()
     report = compare(*(_given(settings, versions, names) if versions else _pinned_and_live(settings)))
     show(report, as_json)
-    if report.reaches(fail_on):
+    if fail_on != "never" and report.reaches(fail_on):
         raise click.exceptions.Exit(1)
 
 

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from toolcrib.cli.options import FILE, OUTPUT, json_option, open_engine, toolset_options
 from toolcrib.cli.output import plain, print_json
+from toolcrib.cli.reports import check_replaceable
 from toolcrib.model.errors import ConfigError
 from toolcrib.model.settings import Settings
 
@@ -56,6 +57,7 @@ def command(
 
     if runs and not model:
         raise click.UsageError("--runs needs --model: search gives the same answer every time.")
+    check_replaceable(new_baseline, b'"chooser"', "baseline")
     suite, engine = read_cases(cases), open_engine(structs.replace(settings, mock=True))
     engine.catalog.search.wait()
     targets = [Target.of(case, engine) for case in suite]

@@ -73,7 +73,7 @@ def command(
     for text in credential_notes(target, settings, before):
         note(text)
     for api, own in settings.apis.items():
-        if specs[api].api.security_schemes and own.auth == Auth() and not own.headers:
+        if specs[api].api.security_schemes and own.auth == Auth() and not (own.headers or settings.mock):
             note(f"{api} has no credential yet. {advice(api, specs[api].api, own)}")
 
 

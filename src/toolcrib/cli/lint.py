@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from toolcrib.cli.options import FILE, SENDING, json_option, pause_collector, toolset_options
-from toolcrib.cli.output import note, plain, print_json
+from toolcrib.cli.output import note, print_json
+from toolcrib.cli.reports import check_replaceable, print_lines
+from toolcrib.model.files import write_json
 from toolcrib.model.settings import Settings
 
 if TYPE_CHECKING:
-    from toolcrib.quality.lint import Report
     from toolcrib.quality.lint.fixes import Fixed
     from toolcrib.toolset.engine import Engine
-
-_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 
 
 def _list_rules(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -75,12 +74,15 @@ def command(
     from toolcrib.quality.lint import choose_rules, lint
     from toolcrib.quality.lint.baseline import without_baseline, write_baseline
     from toolcrib.quality.lint.fixes import fix_by_overlay, fix_in_place
-    from toolcrib.quality.lint.sarif import to_sarif, write_sarif
+    from toolcrib.quality.lint.sarif import to_sarif
+    from toolcrib.quality.lint.text import report_lines
 
     if fix and overlay:
         raise click.UsageError("--fix changes the spec and --overlay leaves it alone. Give one of them.")
     if as_json and sarif == "-":
         raise click.UsageError("--json and --sarif - would both print. Give --sarif a file.")
+    log = Path(sarif) if sarif and sarif != "-" else None
+    check_replaceable(log, b'"runs"', "SARIF log")
     pause_collector()
     rules = choose_rules(only=only, enable=enable, disable=disable)
     engine = _open(settings)
@@ -97,12 +99,12 @@ def command(
         note(f"Wrote {new_baseline}.")
     if accepted := new_baseline or baseline:
         report = without_baseline(report, accepted)
-    if sarif and sarif != "-":
-        write_sarif(report, Path(sarif))
+    if log:
+        write_json(log, to_sarif(report))
     if sarif == "-" or as_json:
         print_json(report if as_json else to_sarif(report))
     else:
-        _print(report, everything or bool(only))
+        print_lines(report_lines(report, everything=everything or bool(only)))
     if fail_on != "never" and report.fails(fail_on):
         raise click.exceptions.Exit(1)
 
@@ -124,13 +126,3 @@ def _tell(fixed: "Fixed") -> None:
         note(f"No id was written for {reason}.")
     if not fixed.written and not fixed.left:
         note("No operation lacks an id, so nothing was written.")
-
-
-def _print(report: "Report", everything: bool) -> None:
-    from toolcrib.quality.lint.text import report_lines
-
-    for text, role in report_lines(report, everything=everything):
-        line = plain(text).replace("\n", " ")
-        if role in _COLOURS:
-            line = click.style(line, fg=_COLOURS[role], bold=True)
-        click.echo(line)

@@ -26,6 +26,7 @@ _MOST_ITEMS = 1000  # whatever a schema demands
 class Answers:
     def __init__(self, endpoint: Endpoint, seed: int, catalog: Catalog) -> None:
         self._endpoint, self._catalog = endpoint, catalog
+        self._view = object()  # stands for this in a record, which may outlive it
         response = endpoint.operation.success
         self.layout = endpoint.derive(Layout)
         self.status = int(response.status) if response and response.status.isdecimal() else 200
@@ -82,7 +83,8 @@ class Answers:
             items.sort(key=lambda item: item["id"])
         fields = (item if isinstance(item, dict) else {} for item in items)
         records = [
-            Record((), own, keys_of(own, noun), views={self: i}) for own, i in zip(fields, items, strict=True)
+            Record((), own, keys_of(own, noun), views={self._view: i})
+            for own, i in zip(fields, items, strict=True)
         ]
         uses = Counter(key for record in records for key in record.keys)
         for record in records:
@@ -90,20 +92,20 @@ class Answers:
         return records
 
     def as_item(self, record: Record) -> Json:
-        if self not in record.views:
-            model = self.made_up[0].views[self] if self.made_up else {}
-            record.views[self] = _view(self.pager.item_node, model, record)
-        return record.views[self]
+        if self._view not in record.views:
+            model = self.made_up[0].views[self._view] if self.made_up else {}
+            record.views[self._view] = _seen_in(self.pager.item_node, model, record)
+        return record.views[self._view]
 
     def as_answer(self, record: Record) -> Json:
-        if self not in record.views:
+        if self._view not in record.views:
             if record.whole is not UNSET and fits(self.node, record.whole):
-                record.views[self] = record.whole
+                record.views[self._view] = record.whole
             elif self.sample is UNSET:
-                record.views[self] = record.fields or UNSET
+                record.views[self._view] = record.fields or UNSET
             else:
-                record.views[self] = self._wrapped(_view(self.record_node, self.record, record))
-        return record.views[self]
+                record.views[self._view] = self._wrapped(_seen_in(self.record_node, self.record, record))
+        return record.views[self._view]
 
     def showing(self, fields: JsonObject) -> Json:
         if not fields or self.sample is UNSET:
@@ -143,7 +145,7 @@ class Answers:
         return self._fields_for[key]
 
 
-def _view(node: Node, model: Json, record: Record) -> Json:
+def _seen_in(node: Node, model: Json, record: Record) -> Json:
     """Another schema's other fields come from `model`. In its own schema a record gains nothing."""
     if record.whole is not UNSET and fits(node, record.whole):
         return record.whole

@@ -8,13 +8,12 @@ from toolcrib.mock.answers import Answers
 from toolcrib.mock.filtering import filtered
 from toolcrib.mock.identity import folded, identifying, is_key, singular, unwrapped
 from toolcrib.mock.reading import read_request
-from toolcrib.mock.reading.bodies import is_json
 from toolcrib.mock.refusal import Refusal
 from toolcrib.mock.replies import write_body
 from toolcrib.mock.samples import FIRST_NEW_ID, addressable, new_ids, shape_of
 from toolcrib.mock.store import Address, Record, Store, keys_of
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.http import OCTETS, Reply, Request
+from toolcrib.model.http import OCTETS, Reply, Request, is_json
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.body import body_node
@@ -110,7 +109,8 @@ class Resource:
             if record.upload and not (answers.is_described and is_json(answers.media_type)):
                 return Reply(200, {"content-type": record.upload[0]}, record.upload[1], mocked=True)
             return self._reply(answers.as_answer(record))
-        if not answers.sample and (created := self._store.members(asked.address, ())[0]):
+        may_list = not answers.sample and answers.node.allows("array")
+        if may_list and (created := self._store.members(asked.address, ())[0]):
             return self._reply([record.fields for record in reversed(created)])  # a list without a schema
         return self._reply(answers.showing(answers.named_by(asked.inputs, itself=self._layout.is_item)))
 

@@ -34,6 +34,7 @@ class Mock:
         self._lock = threading.Lock()  # a toolset is called from several event loops
 
     async def send(self, endpoint: Endpoint, request: Request) -> Reply:
+        await asyncio.sleep(0)  # or a run of calls would never let the loop cancel it, or drop its timers
         headers = {name.lower(): value for name, value in request.headers.items()}
         try:
             reply = await self.receive(

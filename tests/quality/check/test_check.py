@@ -70,6 +70,20 @@ def test_only_reads_are_sent_and_with_real_ids(mode, words, upstream):
     assert (report["getNote"]["verdict"], report["getNote"]["status"]) == ("untried", 404)
 
 
+def test_a_variable_that_is_not_set_is_not_blamed_on_the_server(words):
+    report = check(*words, "--auth-env", "NO_SUCH_VARIABLE", "--fail-on", "never")
+    assert (report["status"], report["listOrders"]["cause"]) == (
+        0,
+        "The credential is missing or was refused",
+    )
+
+
+def test_a_junit_report_replaces_only_another(words, upstream, tmp_path):
+    (other := tmp_path / "other.yaml").write_text("openapi: 3.1.0", "utf-8")
+    assert (run("check", *words, "--junit", other).exit_code, upstream.seen) == (2, [])
+    assert [run("check", *words, "--junit", tmp_path / "check.xml").exit_code for _ in range(2)] == [0, 0]
+
+
 def test_writes_touch_only_what_the_run_created(words, upstream, server):
     report = check(*words, "--writes", "allow")
     assert writes(upstream) == [

@@ -136,6 +136,14 @@ def test_the_spec_is_never_taken_for_an_output(option):
     assert "shop.yaml" in done.stderr
 
 
+def test_a_baseline_keeps_what_it_accepted_of_rules_that_did_not_run():
+    spec = save(HEAD + FLAWED)
+    lint(spec, "--write-baseline", "accepted.json")
+    whole = read("accepted.json")
+    lint(spec, "--write-baseline", "accepted.json", "--only", "id-missing")
+    assert (read("accepted.json"), found(spec, "--baseline", "accepted.json")) == (whole, [])
+
+
 def test_sarif_names_rule_file_and_line():
     assert lint(save(HEAD + FLAWED, "my specs/shop.yaml"), "--sarif", "out.sarif").exit_code == 1
     log = json.loads(read("out.sarif"))

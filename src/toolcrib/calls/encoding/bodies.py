@@ -2,7 +2,6 @@
 
 import codecs
 import functools
-import re
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -11,7 +10,7 @@ from toolcrib.calls.encoding.multipart import write_multipart
 from toolcrib.calls.encoding.refusals import refuse
 from toolcrib.calls.encoding.xml import write_xml
 from toolcrib.model.envelope import to_json
-from toolcrib.model.http import FORM, JSON, NOT_IN_HEADERS, essence
+from toolcrib.model.http import CHARSET, FORM, JSON, NOT_IN_HEADERS, essence, is_json_lines
 from toolcrib.model.operation import Content, Encoding, Operation
 from toolcrib.model.types import Json
 from toolcrib.tools import styles
@@ -19,9 +18,6 @@ from toolcrib.tools.schema import Node, node_of
 
 Written: TypeAlias = tuple[str, bytes]  # the Content-Type and the bytes
 BodyWriter: TypeAlias = Callable[[Json, str], Written | None]  # takes the value and the uploads folder
-
-_JSON_LINES = re.compile(r".*[/+-](jsonl|ndjson|json-?lines|json-seq)")
-_CHARSET = re.compile(r';\s*charset="?([\w-]+)"?', re.I)
 
 
 def body_writer(operation: Operation) -> BodyWriter:
@@ -37,7 +33,7 @@ def body_writer(operation: Operation) -> BodyWriter:
         return functools.partial(
             _form, media_type, content.encoding, operation.entry.method in ("GET", "HEAD")
         )
-    if _JSON_LINES.fullmatch(kind):
+    if is_json_lines(kind):
         return functools.partial(_json_lines, media_type)
     if kind.endswith("xml"):
         return functools.partial(_xml, media_type, node)
@@ -84,11 +80,11 @@ def _xml(media_type: str, node: Node, value: Json, uploads: str) -> Written:
 
 
 def _text(media_type: str, text: str) -> Written:
-    if declared := _CHARSET.search(media_type):
+    if declared := CHARSET.search(media_type):
         try:
             return media_type, text.encode(codecs.lookup(declared[1]).name)
         except LookupError:
-            media_type = _CHARSET.sub("", media_type)
+            media_type = CHARSET.sub("", media_type)
     return media_type if text.isascii() else f"{media_type}; charset=utf-8", text.encode()
 
 

@@ -1,35 +1,20 @@
 """Request bodies, by media type."""
 
-import re
 from collections.abc import Mapping
 
 from msgspec import UNSET
 
 from toolcrib.calls.decoding.exact_json import parse_json
-from toolcrib.mock.reading.fields import (
-    Field,
-    json_or_text,
-    likeliest,
-    read_fields,
-    split_pairs,
-)
+from toolcrib.calls.decoding.streams import json_or_text, records
+from toolcrib.mock.reading.fields import Field, likeliest, read_fields, split_pairs
 from toolcrib.mock.refusal import Refusal
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import SpecError
-from toolcrib.model.http import FORM, essence
+from toolcrib.model.http import CHARSET, FORM, essence, is_json, is_json_lines
 from toolcrib.model.operation import Encoding
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.body import body_node
 from toolcrib.tools.schema import Node
-
-_JSON = re.compile(r"json(?![-l])", re.I)
-_CHARSET = re.compile(r';\s*charset="?([\w-]+)', re.I)
-
-
-def is_json(media_type: str) -> bool:
-    """One JSON value, as opposed to a line or a record for each of several."""
-    kind = essence(media_type)
-    return bool(_JSON.search(kind)) and "ndjson" not in kind
 
 
 def read_body(endpoint: Endpoint, label: str, content: bytes) -> Json:
@@ -56,14 +41,14 @@ def _read(node: Node, encodings: Mapping[str, Encoding], label: str, content: by
         return _multipart(node, encodings, label, content)
     if is_json(kind):
         return parse_json(content.removeprefix(b"\xef\xbb\xbf"))
-    charset = _CHARSET.search(label)
+    charset = CHARSET.search(label)
     text = content.decode(charset[1] if charset else "utf-8", errors="replace")
     if node.kind == "string":
         return text
     if kind == FORM:
         return read_form(node, encodings, text) or UNSET
-    if "json" in kind:
-        items = [parse_json(line) for line in re.split(r"[\n\x1e]", text) if line.strip()]
+    if is_json_lines(kind):
+        items = list(map(parse_json, records(text, cut_short=False)))
         return likeliest(node, [items, *items[:1]] if len(items) == 1 else [items])
     if kind.endswith("xml"):
         from toolcrib.mock.reading.xml import read_xml

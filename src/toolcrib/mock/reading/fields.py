@@ -7,7 +7,7 @@ from urllib.parse import unquote_plus
 
 from msgspec import Struct
 
-from toolcrib.calls.decoding.exact_json import parse_json
+from toolcrib.calls.decoding.streams import json_or_text
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.schema import Node
 from toolcrib.tools.schema.checking import MAX_DEPTH, Checker
@@ -64,13 +64,6 @@ def read_value(field: Field, texts: list[str], decode: Decode) -> Json:
 def likeliest(node: Node, readings: list[Json]) -> Json:
     checker = Checker("request", convert=True, files=True)
     return next((value for value in readings if checker.accepts(node, value)), readings[0])
-
-
-def json_or_text(text: str) -> Json:
-    try:
-        return parse_json(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _readings(field: Field, texts: list[str], decode: Decode) -> Iterator[Json]:

@@ -2,9 +2,10 @@
 
 from urllib.parse import unquote, unquote_plus
 
+from toolcrib.calls.decoding.streams import json_or_text
 from toolcrib.catalog.routes import Pattern
 from toolcrib.mock.reading.bodies import read_form
-from toolcrib.mock.reading.fields import Field, json_or_text, read_fields, read_value, split_pairs
+from toolcrib.mock.reading.fields import Field, read_fields, read_value, split_pairs
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.http import FORM, essence
 from toolcrib.model.operation import LOCATIONS, Inputs

@@ -12,8 +12,14 @@ def read_xml(node: Node, text: str) -> Json:
     if "<!DOCTYPE" in text:
         raise ValueError("it has a DOCTYPE, which could expand without end")
     root = ElementTree.fromstring(text)
-    if not xml_object(node).get("name") and not node.name and list(node.properties) == [_local(root.tag)]:
-        return {name: _value(field, root) for name, field in node.properties.items()}
+    field = node.properties.get(tag := _local(root.tag))
+    # Where nothing names the root, a field may be it.
+    if (
+        field
+        and not (xml_object(node).get("name") or node.name)
+        and (field.kind == "object" or not len(root))
+    ):
+        return {tag: _value(field, root)}
     return _value(node, root)
 
 

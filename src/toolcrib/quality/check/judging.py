@@ -10,11 +10,10 @@ from toolcrib.calls.graphql.errors import Rejected
 from toolcrib.calls.pipeline import Outcome
 from toolcrib.mock.address import Layout
 from toolcrib.mock.identity import folded, singular
-from toolcrib.mock.reading.bodies import is_json
 from toolcrib.mock.samples import shape_of
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import Issue
-from toolcrib.model.http import Reply, essence
+from toolcrib.model.http import Reply, essence, is_json
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import Json
 from toolcrib.model.verbs import split_words
@@ -72,12 +71,13 @@ def cause_of(outcome: Outcome, *, guessed: bool) -> str:
     """Why a failure that is no disagreement proves nothing. `guessed` says that an id was made up."""
     assert outcome.error
     code, status = outcome.error.code, outcome.error.status
-    if status is None:
+    if status is None and code not in _CAUSES:
         is_ours = code in ("validation_error", "invalid_id", "internal_error")
         return "No valid example could be built" if is_ours else "The server gave no answer"
-    if guessed and (code in ("not_found", "validation_error") or status >= 500):
+    has_failed = status is not None and status >= 500
+    if guessed and (code in ("not_found", "validation_error") or has_failed):
         return "No answer gave a real id for it"
-    return _CAUSES.get(code) or ("The server failed" if status >= 500 else _CAUSES["conflict"])
+    return _CAUSES.get(code) or ("The server failed" if has_failed else _CAUSES["conflict"])
 
 
 def likely_fix(outcome: Outcome, suspect: str = "") -> str:

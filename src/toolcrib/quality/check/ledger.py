@@ -68,6 +68,7 @@ class Ledger:
         self._seen.update((collection, key) for thing in fresh for key in _ids(thing))
 
     def add(self, thing: Thing) -> None:
+        thing.fields = _naming(thing.fields, levels=2)
         self._seen.update((thing.collection, key) for key in _ids(thing))
         self._by_collection.setdefault(thing.collection, []).append(thing)
         kin = self._by_noun.setdefault((thing.collection[0], singular(thing.noun), thing.is_own), [])
@@ -156,6 +157,15 @@ def address_of(endpoint: Endpoint, values: JsonObject) -> Address:
     parameters, values = path_parameters(endpoint.entry.path, endpoint.operation.parameters), values | fixed
     texts = {mark: escape(as_text(values[p.name])) for mark, p in parameters.items() if p.name in values}
     return endpoint.derive(Layout).address(texts)
+
+
+def _naming(record: JsonObject, levels: int) -> JsonObject:
+    """Without what can never stand in a path, which is most of a large answer."""
+    return {
+        name: _naming(value, levels - 1) if isinstance(value, dict) else value
+        for name, value in record.items()
+        if not isinstance(value, list) and (levels > 1 or is_key(value))
+    }
 
 
 def _ids(thing: Thing) -> list[str]:

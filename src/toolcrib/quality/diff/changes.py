@@ -4,9 +4,6 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json
-
 # breaking: a call that worked may fail, or a safeguard is gone. review: an agent can do more harm.
 Level: TypeAlias = Literal["breaking", "review", "safe"]
 LEVELS: tuple[Level, ...] = ("breaking", "review", "safe")
@@ -70,8 +67,3 @@ class Report(Struct, frozen=True):
     def reaches(self, level: Level) -> bool:
         grave = LEVELS[: LEVELS.index(level) + 1]
         return bool(self.broken_skills) or any(change.level in grave for change in self.changes)
-
-
-def shown(value: Json) -> str:
-    text = to_json(value).decode()
-    return text if len(text) <= 80 else f"{text[:79]}…"

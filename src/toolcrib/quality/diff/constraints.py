@@ -7,8 +7,9 @@ from decimal import Decimal
 from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import first_of
 from toolcrib.model.types import Json, Schema
-from toolcrib.quality.diff.changes import Finding, Level, shown
+from toolcrib.quality.diff.changes import Finding, Level
 from toolcrib.tools.schema import Node
+from toolcrib.tools.schema.faults import shown
 from toolcrib.tools.schema.node import type_of
 
 _COUNTS = {"string": "Length", "array": "Items", "object": "Properties"}
@@ -68,7 +69,7 @@ def _choices(old: list[Json] | None, new: list[Json] | None) -> Iterator[Finding
 def lacking(values: list[Json], others: list[Json]) -> list[str]:
     """Those of `values` that are not among `others`, as text."""
     known = set(map(_identity, others))
-    return list(dict.fromkeys(shown(value) for value in values if _identity(value) not in known))
+    return [shown(value) for key, value in {_identity(v): v for v in values}.items() if key not in known]
 
 
 def _identity(value: Json) -> object:

@@ -2,10 +2,11 @@
 
 from toolcrib.model.envelope import to_json
 from toolcrib.quality.diff.alternatives import alternatives, label, tags, traits, types_of
-from toolcrib.quality.diff.changes import Finding, shown
+from toolcrib.quality.diff.changes import Finding
 from toolcrib.quality.diff.constraints import compare_values
 from toolcrib.quality.diff.walk import Comparer, Step
 from toolcrib.tools.schema import Node
+from toolcrib.tools.schema.faults import shown
 
 CLOSED = Finding("breaking", "constraint", "no longer takes fields that it does not name")
 

@@ -18,20 +18,20 @@ class _Baseline(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def write_baseline(report: Report, path: Path) -> None:
-    """Sorted, one finding a line, so that it reviews and merges well."""
-    baseline = _Baseline(1, {})
+    """Sorted, one finding a line, so that it reviews and merges well. Rules that did not run keep theirs."""
+    earlier = _accepted(report, path) if path.exists() and path.stat().st_size else {}
+    apis = {
+        api: {r: k for r, k in earlier.get(api, {}).items() if r not in report.rules} for api in report.apis
+    }
     for finding in sorted(report.findings, key=lambda f: (f.api, f.rule, f.identity)):
-        baseline.apis.setdefault(finding.api, {}).setdefault(finding.rule, []).append(finding.identity)
-    if path.exists() and path.stat().st_size:
-        _read(path)  # so that a slip of the hand overwrites no spec
-    write_json(path, baseline)
+        apis[finding.api].setdefault(finding.rule, []).append(finding.identity)
+    write_json(
+        path, _Baseline(1, {api: dict(sorted(apis[api].items())) for api in sorted(apis) if apis[api]})
+    )
 
 
 def without_baseline(report: Report, path: Path) -> Report:
-    apis = _read(path).apis
-    if len(apis) == 1 == len(report.apis):
-        # A lone API is named after its file, which may be renamed or copied.
-        apis = dict(zip(report.apis, apis.values(), strict=True))
+    apis = _accepted(report, path)
     accepted = Counter((api, rule, one) for api in apis for rule, known in apis[api].items() for one in known)
     new = []
     for finding in report.findings:
@@ -42,8 +42,10 @@ def without_baseline(report: Report, path: Path) -> Report:
     return msgspec.structs.replace(report, findings=new, baselined=len(report.findings) - len(new))
 
 
-def _read(path: Path) -> _Baseline:
+def _accepted(report: Report, path: Path) -> dict[str, dict[str, list[str]]]:
     try:
-        return msgspec.json.decode(read_text(path), type=_Baseline)
+        apis = msgspec.json.decode(read_text(path), type=_Baseline).apis
     except msgspec.DecodeError as error:
         raise ConfigError(f"{path} is not a baseline that --write-baseline wrote: {error}") from None
+    # A lone API is named after its file, which may be renamed or copied.
+    return dict(zip(report.apis, apis.values(), strict=True)) if len(apis) == 1 == len(report.apis) else apis

@@ -5,8 +5,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from toolcrib import __version__
-from toolcrib.model.errors import ConfigError
-from toolcrib.model.files import write_json
 from toolcrib.model.http import is_url
 from toolcrib.model.types import JsonObject
 from toolcrib.quality.lint.findings import Finding, Report
@@ -31,13 +29,6 @@ def to_sarif(report: Report) -> JsonObject:
         "results": [_result(finding, report.rules.index(finding.rule)) for finding in report.findings],
     }
     return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
-
-
-def write_sarif(report: Report, path: Path) -> None:
-    # `lint --sarif shop.yaml` is an easy slip.
-    if path.is_file() and path.stat().st_size and b'"runs"' not in path.read_bytes():
-        raise ConfigError(f"{path} exists and is no SARIF log. Name another file for --sarif.")
-    write_json(path, to_sarif(report))
 
 
 def _result(finding: Finding, rule_index: int) -> JsonObject:

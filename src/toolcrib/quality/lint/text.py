@@ -12,15 +12,17 @@ from toolcrib.quality.lint.rules import RULES
 SHOWN = 3  # findings of each rule, once there are too many to read
 FEW = 25
 
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
 
 def report_lines(report: Report, *, everything: bool = False) -> Iterator[tuple[str, str]]:
-    """Each line, and its role: a severity for a rule's heading, else nothing."""
+    """Each line, and its colour if it is a heading."""
     yield _opening(report), ""
     shown = None if everything or len(report.findings) <= FEW else SHOWN
     for name, group in groupby(report.findings, key=lambda finding: finding.rule):
         findings, rule = list(group), RULES[name]
         yield "", ""
-        yield f"{rule.severity} {name} ({len(findings):,}): {rule.title}", rule.severity
+        yield f"{rule.severity} {name} ({len(findings):,}): {rule.title}", _COLOURS[rule.severity]
         for finding in findings[:shown]:
             yield f"  {_where(finding)}  {_subject(finding, named=len(report.apis) > 1)}".rstrip(), ""
             yield f"    {finding.message}", ""

@@ -34,14 +34,16 @@ class Target(Struct, frozen=True):
 
     @classmethod
     def of(cls, case: Case, engine: Engine) -> "Target":
-        try:
-            right, before = (
-                {engine.catalog.name_of(engine.find(n)) for n in names}
-                for names in (case.expect, case.before)
-            )
-        except CallError as error:
-            return cls(case, problem=f"{error.message} {error.hint}")
-        return cls(case, frozenset(right), frozenset(before))
+        tools = {}
+        for name in (*case.expect, *case.before):
+            try:
+                tools[name] = engine.catalog.name_of(engine.find(name))
+            except CallError as error:
+                if error.code == "not_allowed":  # whose words are for a model
+                    return cls(case, problem=f"The toolset's filters leave out {name}.")
+                return cls(case, problem=f"{error.message} {error.hint}")
+        right, before = (frozenset(tools[name] for name in names) for names in (case.expect, case.before))
+        return cls(case, right, before)
 
     def trial(self) -> Trial:
         return Trial(
