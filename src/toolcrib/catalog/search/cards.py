@@ -20,7 +20,7 @@ KINDS = ("list", "get", "search", "create", "update", "delete", "act", "undo")
 WHOAMI = "whoami"  # the term of an operation that says who the caller is
 _KIND = {kind: index for index, kind in enumerate(KINDS)}
 _DESCRIBED = 400  # characters of a description that are indexed
-_OWN = re.compile(r"(?:authenticated|current|logged.in) user|\bmy\b")
+_OWN = re.compile(r"authenticated user|current user|logged.in user|my\b(?<=\bmy)")
 _SELVES = frozenset({"me", "my", "myself", "self", "whoami", "current user"})
 _IDENTITIES = frozenset(
     {"me", "get me", "myself", "self", "whoami", "user", "current user", "profile", "account"}

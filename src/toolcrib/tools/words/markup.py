@@ -16,10 +16,10 @@ _NO_WORDS: Rewrites = [
     ("", re.compile(r"[*`\x00-\x08\x0e-\x1f\x7f\u200b-\u200f\u202a-\u202e]"), ""),
 ]
 _MARKUP = re.compile(r"[<\[#|`*&_>/]")
+_NEW_TOPIC = re.compile(r" (?=(?:This|Use this) (?:endpoint|operation|method|API|call)\b)")
+# Each branch begins with a fixed character, which lets the engine skip all the others.
 _SENTENCE_END = re.compile(
-    rf"[.!?]{NO_ABBREVIATION}(?<!\betc\.)(?<! [A-Z]\.)\s+|。"
-    r"|\.(?=[A-Z][a-z]+ [a-z])| (?=(?:This|Use this) (?:endpoint|operation|method|API|call)\b)"
-    r"|\n\s*\n"
+    rf"\.(?:{NO_ABBREVIATION}(?<!\betc\.)(?<! [A-Z]\.)\s+|(?=[A-Z][a-z]+ [a-z]))|!\s+|\?\s+|。|\n\s*\n"
 )
 
 
@@ -32,7 +32,7 @@ def bare(text: str) -> str:
 
 def sentences(text: str) -> Iterator[str]:
     """Those of plain text, each on one line and without its full stop."""
-    start = 0
+    start, text = 0, _NEW_TOPIC.sub("\n\n", text) if "his " in text else text
     for end in _SENTENCE_END.finditer(f"{text}\n\n"):
         if sentence := " ".join(text[start : end.start()].split()):
             yield sentence

@@ -47,7 +47,7 @@ _GETTING = frozenset({"retrieve", "fetch", "obtain"})
 _BY_METHOD = {"POST": "create", "PUT": "set", "PATCH": "update", "DELETE": "delete", "HEAD": "check"}
 
 
-class Phrase(Struct, frozen=True, gc=False):
+class Phrase(Struct, frozen=True, gc=False, cache_hash=True):
     verb: str  # empty if the text does not begin with one
     sure: bool  # the verb cannot be a noun here, as it is in "Order details"
     brief: str  # for a title; empty if the text is too long to cut cleanly
