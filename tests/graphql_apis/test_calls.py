@@ -2,7 +2,7 @@ import graphql
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.graph import TITLES
+from support.graph import TITLES, Library
 from support.walking import walk
 
 BOOK = {"shelf": "s", "id": "b1"}
@@ -162,6 +162,29 @@ def test_a_connection_yields_every_item_once(tools, arguments, pages):
 def test_last_pages_backwards(tools):
     results = walk(tools, "books", {"last": 20})
     assert titles(reversed(results)) == TITLES
+
+
+@pytest.mark.parametrize(
+    ("variables", "arguments"),
+    [("$at: String", "last: 20, before: $at"), ("$n: Int, $at: String", "last: $n, before: $at")],
+)
+def test_a_saved_operation_that_can_only_go_backwards_does(load, write, variables, arguments):
+    saved = write("a.graphql", f"query Newest({variables}) {{ books({arguments}) {{ nodes {{ title }} }} }}")
+    results = walk(load(documents=[saved]), "Newest", {})
+    assert titles({"data": result["data"]["books"]} for result in reversed(results)) == TITLES
+
+
+@pytest.mark.parametrize("over", [0, 1])
+def test_the_limits_hold_from_both_sides(load, write, upstream, over):
+    sdl = "type Query { a: T } type T { t: T, id: ID }"
+    upstream.respond = Library(sdl)
+    fields = " ".join(f"id{number}: id" for number in range(9999 + over))
+    tools = load(
+        write("a.graphql", sdl), documents=[write("b.graphql", f"query Wide {{ a {{ {fields} }} }}")]
+    )
+    deep, long = "t." * (11 + over) + "id", "id".ljust(10_000 + over)
+    results = [tools.call("a", {"fields": deep}), tools.call("a", {"fields": long}), tools.call("Wide")]
+    assert [result.ok for result in results] == [not over] * 3
 
 
 def test_a_count_alone_is_no_page(tools):

@@ -101,7 +101,11 @@ class Toolset:
         if mode is not None and mode not in get_args(Mode):
             raise ConfigError(f"There is no mode {mode!r}. Choose from {', '.join(get_args(Mode))}.")
         self._exported.add((format, strict))
-        return definitions(self.engine.definitions(mode), format, strict=strict)
+        # A copy: tools share the parts that they have in common, and a caller may change what it gets.
+        copy: list[JsonObject] = msgspec.to_builtins(
+            definitions(self.engine.definitions(mode), format, strict=strict), builtin_types=(Decimal,)
+        )
+        return copy
 
     def search(
         self, query: str = "", *, api: str | None = None, tag: str | None = None, limit: int | None = None

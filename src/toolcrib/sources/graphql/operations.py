@@ -4,6 +4,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from toolcrib.model.api import Api, Place
+from toolcrib.model.components import Components
 from toolcrib.model.http import JSON
 from toolcrib.model.operation import Body, Content, Entry, Operation, Response
 from toolcrib.model.paging import Paging
@@ -36,6 +37,11 @@ class Connection(Struct, frozen=True):
     inputs: dict[str, str]  # the operation's names for `first`, `after`, `last` and `before`
     needs_size: bool
     by_edge: bool  # `pageInfo` has no cursor, as in early Relay, so the last edge's stands in
+
+    def goes_backwards(self, variables: dict[str, Json]) -> bool:
+        given = {role for role, name in self.inputs.items() if variables.get(name) is not None}
+        is_asked = "last" in self.inputs and bool(given & {"last", "before"}) and "first" not in given
+        return is_asked or self.inputs.keys() & {"first", "after", "before"} == {"before"}
 
     def paging(self, *, backwards: bool = False) -> Paging:
         size, send, cursor, more = (
@@ -89,6 +95,7 @@ class GraphqlResolver:
         self._api, self._get_part = api, get_part
         self._types = Types(msgspec.msgpack.decode(get_part(OUTLINE) or b"", type=Outline), read)
         self._schemas = Schemas(self._types)
+        self._components = Components(self._schemas.resolve)
 
     def documents(self) -> dict[str, Json]:
         return {}
@@ -116,7 +123,13 @@ class GraphqlResolver:
             connection = connection_of(self._types, field, "", {name: name for name in inputs})
             place = Place(self._api.location, f"/{root}/{name}")
         body = self._body(inputs, target, connection, place)
-        paging = connection.paging() if connection else None if inputs else Paging("none")
+        paging = (
+            connection.paging(backwards=connection.goes_backwards({}))
+            if connection
+            else None
+            if inputs
+            else Paging("none")
+        )
         if paging is None and entry.safe and isinstance(target, RootField):
             paging = paged_by_id(self._types, target.field)
         return GraphqlOperation(
@@ -126,7 +139,7 @@ class GraphqlResolver:
             servers=self._api.servers,
             extensions=_stating(paging) if paging else {},
             place=place,
-            resolve=self._schemas.resolve,
+            resolve=self._components,
             types=self._types,
             target=target,
             connection=connection,
@@ -162,7 +175,7 @@ def connection_of(types: Types, field: Field, at: str, inputs: dict[str, str]) -
     usable = {"first": True, "last": True, "after": "endCursor" in info or by_edge}
     usable["before"] = info.keys() >= {"startCursor", "hasPreviousPage"}
     own = {role: name for role, name in inputs.items() if usable.get(role)}
-    needs_size = "first" in own and size_argument(types, field) is not None
+    needs_size = size_argument(types, field) is not None
     return Connection(at, items.name, own, needs_size, by_edge) if own else None
 
 

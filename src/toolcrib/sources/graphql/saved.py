@@ -173,7 +173,7 @@ class _Operation:
             if not self._variables[name].description and argument in field.arguments:
                 self._variables[name].description = field.arguments[argument].description
         if found := at and given.keys() & _CURSORS and connection_of(self._types, field, at, given):
-            if "first" in given and self._variables[given["first"]].default:
+            if any(self._variables[given[size]].default for size in given.keys() & {"first", "last"}):
                 found = structs.replace(found, needs_size=False)
             wanted = " ".join(
                 (_BY_EDGE if found.by_edge else _CURSORS).get(role, "") for role in found.inputs
