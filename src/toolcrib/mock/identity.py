@@ -27,6 +27,11 @@ def singular(name: str) -> str:
 
 def identifying(names: Iterable[str], noun: str) -> list[str]:
     """The fields that may stand for a record of the collection `noun`, ids first."""
+    return list(_identifying(tuple(names), noun))
+
+
+@functools.lru_cache(maxsize=256)
+def _identifying(names: tuple[str, ...], noun: str) -> list[str]:
     ranked = [(rank, name) for name in names if (rank := _rank(name, noun)) >= 0]
     return [name for _, name in sorted(ranked)]
 

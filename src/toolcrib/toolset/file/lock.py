@@ -23,6 +23,7 @@ VERSION = 1
 
 _OUR_FILE = re.compile(r"[0-9a-f]{16}\.txt|\.[0-9a-f]{16}\.txt\.\w+\.tmp")
 _PATIENCE_SECONDS = 60
+_WRITERS = 8  # each waits for the disk, which takes several files as quickly as one
 
 
 class _Head(Struct):
@@ -49,11 +50,14 @@ class Lock:
             return unpinned(api)
         return PinnedApi(**structs.asdict(unpinned(api)), pin=pin, snapshots=str(self.folder))
 
-    def store(self, document: PinnedDocument, content: bytes) -> None:
+    def store(self, documents: Mapping[PinnedDocument, bytes]) -> None:
         """A file is named by its content, so storing one never disturbs the pins in force."""
-        path = self.folder / document.file_name
-        if not path.is_file() or path.read_bytes() != content:
-            write_atomically(path, content)
+        from concurrent.futures import ThreadPoolExecutor
+
+        files = {self.folder / document.file_name: content for document, content in documents.items()}
+        new = {p: content for p, content in files.items() if not p.is_file() or p.read_bytes() != content}
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            list(pool.map(write_atomically, new, new.values()))
 
     def save(self, pins: Mapping[str, Pin]) -> None:
         """The one step that moves pins. Their documents must be stored already."""

@@ -32,8 +32,7 @@ def take_snapshot(lock: Lock, name: str, api: ApiSettings) -> Pin | None:
                 f"{document.url} repeats a credential of {name}, which a snapshot would put in version"
                 " control. Use a local copy without it, or follow the URL with `toolcrib add --no-pin`."
             )
-    for document, content in documents.items():
-        lock.store(document, content)
+    lock.store(documents)
     in_order = tuple(sorted(documents, key=lambda document: document.url))
     return Pin(lock_url(api.spec) if is_url(api.spec) else "", in_order) if documents else None
 
