@@ -150,3 +150,15 @@ def test_no_value_leads_to_a_more_literal_route_that_was_not_foreseen(templates,
     fitting = routes.matches(segments)
     for own in (match for match in fitting if match.route.number == 0):
         assert {m.route.method for m in fitting if m.rank < own.rank} <= routes.rival_methods(templates[0])
+
+
+@given(
+    st.lists(st.from_regex(r"(/(a|A|%61|b|\{x\}|a\?q|a#t|a |)){1,2}", fullmatch=True), max_size=6),
+    st.lists(st.sampled_from(["a", "A", "%61", "b", "c", ""]), max_size=2),
+    st.booleans(),
+)
+def test_routes_read_by_their_first_segment_match_as_all_do_at_once(paths, segments, spanning):
+    routes = [Route("GET", path, number) for number, path in enumerate(paths)]
+    heads = {path.split("/")[1] for path in paths}
+    stored = Routes([], heads, lambda head: [r for r in routes if r.template.split("/")[1] == head])
+    assert stored.matches(segments, spanning=spanning) == Routes(routes).matches(segments, spanning=spanning)

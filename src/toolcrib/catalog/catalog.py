@@ -1,9 +1,9 @@
 """Every API of a toolset, seen through its filters."""
 
 import functools
-import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 from toolcrib.catalog.filters import Filter, check_selectors, skipped_entries
@@ -116,10 +116,8 @@ class Catalog:
     def _routes(self, api: str) -> Routes:
         """Filtered and broken operations too: their paths must not fall through to another operation."""
         spec = self.specs[api]
-        routes = [
-            Route(sys.intern(method), path, number) for number, (method, path) in enumerate(spec.routes())
-        ]
-        return Routes(routes + [Route(entry.method, entry.path, SKIPPED) for entry in skipped_entries(spec)])
+        skipped = (Route(entry.method, entry.path, SKIPPED) for entry in skipped_entries(spec))
+        return Routes(skipped, spec.heads(), lambda head: starmap(Route, spec.routes_under(head)))
 
     def claims(self, api: str, path: str) -> bool:
         """Whether any operation of the API, offered or not, has this path."""
@@ -170,7 +168,7 @@ class Catalog:
 
     def keyed(self, api: str, key: str) -> Endpoint:
         """By `METHOD /path` as the spec writes it, which outlives a reload as a number does not."""
-        for route in self.routes(api).all if api in self.specs else ():
+        for route in self.routes(api).all() if api in self.specs else ():
             if f"{route.method} {route.template}" == key:
                 return self.endpoint(api, route.number)
         raise CallError("not_found", f"The API no longer has {key}.", "Search for the operation again.")

@@ -14,6 +14,8 @@ from toolcrib.tools.paths import QUERY_EXPANSION
 
 _BARE_AND_SUFFIX = re.compile(r"((?:\{[^{}]*\}|[^?#])*?)(\s*[?#].*|\s*)", re.DOTALL)
 _ESCAPE = re.compile(r"%[0-7][0-9A-Fa-f]")
+_WORD = re.compile(r"[^{?#\s]+")
+_ANY = ""  # the key of first segments that are no plain word
 _LITERAL, _MIXED, _WHOLE = range(3)
 
 
@@ -88,9 +90,9 @@ class _Node:
 
     __slots__ = ("depth", "ends", "literals", "patterns", "waiting")
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, waiting: list[Route]) -> None:
         self.depth = depth
-        self.waiting: list[Route] = []
+        self.waiting = waiting
         self.ends: list[Route] = []
         self.literals: dict[str, _Node] = {}
         self.patterns: list[tuple[Pattern, _Node]] = []
@@ -109,7 +111,7 @@ class _Node:
             segment = segments[self.depth]
             children, key = (patterns, segment) if "{" in segment else (literals, _folded(segment))
             if key not in children:
-                children[key] = _Node(self.depth + 1)
+                children[key] = _Node(self.depth + 1, [])
             children[key].waiting.append(route)
         # Set last and together, so that another thread never sees a half-grown node.
         compiled = [(Pattern(text), child) for text, child in patterns.items()]
@@ -125,11 +127,34 @@ def _template_segments(template: str) -> list[str]:
 
 
 class Routes:
-    def __init__(self, routes: Iterable[Route]) -> None:
-        self.all = list(routes)
-        self._root = _Node(0)
-        self._root.waiting = self.all
+    """`under` reads the routes that have one of `heads` for a first segment, when a path needs them."""
+
+    def __init__(
+        self,
+        given: Iterable[Route],
+        heads: Iterable[str] = (),
+        under: Callable[[str], Iterable[Route]] = lambda head: (),
+    ) -> None:
+        self._given, self._under = list(given), under
+        self._heads: dict[str, list[str]] = {_ANY: []}
+        for head in heads:
+            self._heads.setdefault(_folded(head) if _WORD.fullmatch(head) else _ANY, []).append(head)
+        self._tries: dict[str | None, _Node] = {}
         self.rival_methods = functools.cache(self._rival_methods)
+
+    def all(self) -> list[Route]:
+        return self._read(self._heads)
+
+    def _read(self, keys: Iterable[str]) -> list[Route]:
+        routes = (route for key in keys for head in self._heads[key] for route in self._under(head))
+        return sorted(routes, key=lambda route: route.number) + self._given
+
+    def _trie(self, first: str | None) -> _Node:
+        """Of the routes that may begin with this segment, or with any."""
+        key = first and (folded if (folded := _folded(first)) in self._heads else _ANY)
+        if key not in self._tries:
+            self._tries[key] = _Node(0, self.all() if key is None else self._read({key, _ANY}))
+        return self._tries[key]
 
     def matches(self, segments: Sequence[str], *, spanning: bool = False) -> list[Match]:
         """Every route that fits, most literal first. Literal segments fit in any case.
@@ -137,7 +162,8 @@ class Routes:
         With `spanning`, a last placeholder takes all the segments that are left.
         """
         found: list[Match] = []
-        level: list[tuple[_Node, dict[str, str], tuple[int, ...]]] = [(self._root, {}, ())]
+        root = self._trie(segments[0] if segments else _ANY)
+        level: list[tuple[_Node, dict[str, str], tuple[int, ...]]] = [(root, {}, ())]
         for depth, segment in enumerate(segments):
             above, level = level, []
             folded = _folded(segment)
@@ -166,7 +192,9 @@ class Routes:
     def _rival_methods(self, template: tuple[str, ...]) -> frozenset[str]:
         """Those of the more literal routes that some values could make these segments fit."""
         found: list[Route] = []
-        level: list[tuple[_Node, tuple[int, ...]]] = [(self._root, ())]
+        level: list[tuple[_Node, tuple[int, ...]]] = [
+            (self._trie(None if "{" in template[0] else template[0]), ())
+        ]
         for segment in template:
             above, level = level, []
             for node, rank in above:

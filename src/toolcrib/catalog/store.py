@@ -29,6 +29,8 @@ RESOLVERS_KEPT = 32  # besides those of large specs, which are few and slow to m
 _LARGE = 2000  # operations
 
 _encode = msgspec.msgpack.Encoder().encode
+_Route = tuple[str, str, int]  # method, path and number
+_decode_routes = msgspec.msgpack.Decoder(list[_Route]).decode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
@@ -56,13 +58,17 @@ def fill(db: sqlite3.Connection, description: Description, digest: str, stamps: 
         pragma page_size = 16384;
         create table entries(number integer primary key, entry blob, locator text);
         create table parts(key text primary key, content blob);
-        create table routes(routes blob);
+        create table routes(head text primary key, routes blob);
         """
     )
     rows = zip(range(len(entries)), map(_encode, entries), description.locators, strict=True)
     db.executemany("insert into entries values (?, ?, ?)", rows)
     db.executemany("insert into parts values (?, ?)", description.parts.items())
-    db.execute("insert into routes values (?)", (_encode([(e.method, e.path) for e in entries]),))
+    routes: dict[str, list[_Route]] = {}
+    for number, entry in enumerate(entries):
+        head = entry.path.removeprefix("/").partition("/")[0]
+        routes.setdefault(head, []).append((entry.method, entry.path, number))
+    db.executemany("insert into routes values (?, ?)", ((h, _encode(under)) for h, under in routes.items()))
     db.commit()
     internal = tuple(number for number, entry in enumerate(entries) if entry.internal)
     api, problems = Raw(_encode(description.api)), Raw(_encode(description.problems))
@@ -196,7 +202,15 @@ class CompiledSpec:
 
     def routes(self) -> list[tuple[str, str]]:
         """The method and path of each entry."""
-        return msgspec.msgpack.decode(self._query("select * from routes")[0][0], type=list[tuple[str, str]])
+        found = (route for head in self.heads() for route in self.routes_under(head))
+        return [(method, path) for method, path, _ in sorted(found, key=lambda route: route[2])]
+
+    def heads(self) -> list[str]:
+        """The first segments of its paths, as written."""
+        return [row[0] for row in self._query("select head from routes")]
+
+    def routes_under(self, head: str) -> list[_Route]:
+        return _decode_routes(self._query("select routes from routes where head = ?", head)[0][0])
 
     def operation(self, number: int) -> Operation:
         if self._operations is not None:
