@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from toolcrib.calls.decoding import Answer, decode
 from toolcrib.calls.failures.telling import failure_within, internal_error
-from toolcrib.calls.reruns import attempting
+from toolcrib.calls.local import attempting, run_here
 from toolcrib.calls.rest import RestExchange
 from toolcrib.calls.results import Results, check_select
 from toolcrib.calls.services import Services
@@ -74,8 +74,6 @@ class Pipeline:
         try:
             outcome.call = self._admit(call)
             if endpoint.operation.handler:
-                from toolcrib.calls.local import run_here
-
                 outcome.answer = await run_here(self, outcome.call, caller, request_id)
             else:
                 await self._send(outcome, caller, paging)

@@ -1,12 +1,12 @@
 """Reading a body within bounds."""
 
 import asyncio
-import re
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from toolcrib.calls.network.faults import Unanswered
+from toolcrib.model.http import is_json_lines
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
@@ -15,7 +15,6 @@ MAX_BODY_BYTES = 50 * 2**20  # after decompression
 STREAM_BYTES = 8 * 2**20
 STREAM_SECONDS = 10.0
 
-_STREAM_TYPE = re.compile(r"text/event-stream|.*[/+-](jsonl|ndjson|json-?lines|json-seq|stream\+json)")
 _EVENT_ENDS = (b"\n\n", b"\r\n\r\n", b"\r\r")
 
 
@@ -50,7 +49,7 @@ async def _read_up_to(limit: int, response: "ClientResponse", body: bytearray) -
 
 def _whole_records(media_type: str, body: bytearray) -> bytes | None:
     """Nothing if this is no stream, but one document that is slow or long."""
-    if not (_STREAM_TYPE.fullmatch(media_type) or _starts_with_a_json_line(body)):
+    if not (media_type == "text/event-stream" or is_json_lines(media_type) or _starts_with_a_json_line(body)):
         return None
     ends = _EVENT_ENDS if media_type == "text/event-stream" else (b"\n",)
     return bytes(body[: max((body.rfind(end) + len(end) for end in ends if end in body), default=0)])
