@@ -1,1 +1,0 @@
-from toolcrib.calls.local import attempting as attempting
