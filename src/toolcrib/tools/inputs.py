@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import UNSET, Struct
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
+from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import LOCATIONS, Inputs, Location, Parameter
 from toolcrib.model.types import Json, JsonObject
@@ -93,9 +93,9 @@ def _check_parameter(checker: Checker, rule: _Rule, value: Json) -> Checked:
     as_given = checker.check(node, value, rule.at)
     if not as_given[1] or parameter.media_type or not isinstance(value, str | int):
         return as_given
-    text = value if isinstance(value, str) else to_json(value).decode()
-    if not (as_text := checker.check(node, text, rule.at))[1]:
-        return as_text
+    text = as_text(value)
+    if not (spelled := checker.check(node, text, rule.at))[1]:
+        return spelled
     joined = parameter.style in ("form", "simple") and not parameter.explode
     as_list = checker.check(node, text.split(",") if joined else [text], rule.at)
     return as_list if not text.startswith("[") and (not as_list[1] or node.kind == "array") else as_given

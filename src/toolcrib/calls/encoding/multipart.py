@@ -25,9 +25,14 @@ def write_multipart(content: Content, node: Node, value: Json, uploads: str) -> 
             )
         ]
     elif isinstance(value, list) and kind != "multipart/form-data":
-        parts = [_part("", item, [node.items], "", f"body[{n}]", uploads) for n, item in enumerate(value)]
+        whole = node.child({"items": content.item_schema}) if content.item_schema else node
+        parts = list(_by_position(value, whole, content.positions, "body", uploads))
     else:
         raise refuse("body", "must be an object, with one field for each part")
+    return _joined(kind, parts)
+
+
+def _joined(kind: str, parts: list[bytes]) -> tuple[str, bytes]:
     # A digest of the parts cannot occur in them, and keeps the request the same when it is made again.
     digest = hashlib.sha256()
     for part in parts:
@@ -36,6 +41,17 @@ def write_multipart(content: Content, node: Node, value: Json, uploads: str) -> 
     line = f"--{boundary}".encode()
     body = b"".join([*(piece for part in parts for piece in (line, b"\r\n", part, b"\r\n")), line, b"--\r\n"])
     return f"{kind}; boundary={boundary}", body
+
+
+def _by_position(items: list[Json], node: Node, how: Encoding, at: str, uploads: str) -> Iterator[bytes]:
+    for n, item in enumerate(items):
+        schema = node.leading_items[n] if n < len(node.leading_items) else node.items
+        own = how.leading[n] if n < len(how.leading) else how.rest or Encoding()
+        if isinstance(item, list) and (kind := essence(own.media_type)).startswith("multipart/"):
+            inner = list(_by_position(item, schema, own, f"{at}[{n}]", uploads))
+            yield _headed("", "", *_joined(kind, inner))
+        else:
+            yield _part("", item, schema.with_variants(), own.media_type, f"{at}[{n}]", uploads)
 
 
 def _schemas(node: Node, name: str) -> list[Node]:

@@ -11,7 +11,7 @@ from toolcrib.model.operation import Body, Content, Encoding, Response
 from toolcrib.model.types import Json, JsonObject, Schema
 from toolcrib.sources.openapi.documents import At, Documents, Flaw, sharing_key
 from toolcrib.sources.openapi.keywords import is_textual
-from toolcrib.sources.openapi.lenient import as_flag, as_object, as_text
+from toolcrib.sources.openapi.lenient import as_flag, as_list, as_object, as_text
 from toolcrib.sources.openapi.parameters import Declared, collection_style, examples_of, schema_of
 from toolcrib.sources.openapi.schemas import Needs, Schemas
 
@@ -125,7 +125,8 @@ class Bodies:
             schema |= {"type": "string", "format": "binary"}
         encoding = {name: _encoding(as_object(one)) for name, one in as_object(media.get("encoding")).items()}
         examples = self._documents.when_read(partial(examples_of, media, at, self._documents))
-        return Content(media_type, schema, item_schema, encoding, examples, at.place)
+        positions = _encoding(media) if media_type.lower().startswith("multipart/") else Encoding()
+        return Content(media_type, schema, item_schema, encoding, examples, at.place, positions)
 
     def _sendable(self, contents: Collection[Content]) -> tuple[Content, ...]:
         """A range of media types stays only for a file, whose own type is sent."""
@@ -133,17 +134,20 @@ class Bodies:
         for content in _by_preference(contents):
             media_type = content.media_type
             if "*" in media_type or "/" not in media_type:
-                if self._resolved(content.schema).get("format") == "binary":
+                if self._schemas.shallow(content.schema).get("format") == "binary":
                     media_type = media_type if "/" in media_type else OCTETS
                 else:
                     media_type = {"text/*": "text/plain", "multipart/*": _MULTIPART}.get(media_type, JSON)
+            content = replace(content, media_type=media_type)
+            if essence(media_type) in (FORM, _MULTIPART):
+                content = self._with_fields(content)
             if essence(media_type) == _MULTIPART:
                 content = self._with_files_marked(content)
-            concrete.setdefault(media_type, replace(content, media_type=media_type))
+            concrete.setdefault(media_type, content)
         return _by_preference(concrete.values())
 
     def _with_files_marked(self, content: Content) -> Content:
-        form = self._resolved(content.schema)
+        form = self._schemas.shallow(content.schema)
         files = {
             name: field | {"type": "string", "format": "binary"}
             for name, field in form.get("properties", {}).items()
@@ -153,10 +157,14 @@ class Bodies:
             replace(content, schema=form | {"properties": form["properties"] | files}) if files else content
         )
 
-    def _resolved(self, schema: Schema) -> Schema:
-        if "$ref" not in schema:
-            return schema
-        return self._schemas.resolve(schema["$ref"]) | {k: v for k, v in schema.items() if k != "$ref"}
+    def _with_fields(self, content: Content) -> Content:
+        """A form has nothing but named fields, whatever it is declared as. Only a plain one may be text."""
+        form, kind = self._schemas.shallow(content.schema), essence(content.media_type)
+        is_text = form.get("type") == "string" and form.get("format") != "binary"
+        if form.get("type") == "array" or (is_text and kind == _MULTIPART):
+            said = form.get("description", "The form's fields, by name.")
+            return replace(content, schema={"type": "object", "description": said})
+        return content
 
 
 def _is_unmarked_file(name: str, field: Schema, encoding: Encoding) -> bool:
@@ -199,4 +207,6 @@ def _is_opaque(media_type: str, schema: Schema) -> bool:
 def _encoding(node: JsonObject) -> Encoding:
     explode = as_flag(node["explode"]) if "explode" in node else None
     media_type, style = as_text(node.get("contentType")), as_text(node.get("style"))
-    return Encoding(media_type, style, explode, as_flag(node.get("allowReserved")))
+    leading = tuple(_encoding(as_object(one)) for one in as_list(node.get("prefixEncoding")))
+    rest = _encoding(as_object(node["itemEncoding"])) if "itemEncoding" in node else None
+    return Encoding(media_type, style, explode, as_flag(node.get("allowReserved")), leading, rest)

@@ -2,12 +2,12 @@
 
 import re
 
-from toolcrib.model.types import Json, JsonObject, Schema
+from toolcrib.model.types import JSON_TYPES, Json, JsonObject, Schema, type_of
 from toolcrib.sources.openapi.lenient import as_flag, as_list, as_object, as_text, as_texts
 from toolcrib.sources.text import parse_number
 
 _TYPES = {
-    **{name: name for name in ("string", "number", "integer", "boolean", "array", "object", "null")},
+    **{name: name for name in JSON_TYPES},
     **dict.fromkeys(["str", "text", "file", "binary", "date", "datetime", "date-time", "uuid"], "string"),
     **dict.fromkeys(["int", "int32", "int64", "long"], "integer"),
     **dict.fromkeys(["float", "double", "decimal"], "number"),
@@ -23,6 +23,7 @@ _ANNOTATIONS = {"title", "description", "default", "examples", "readOnly", "writ
 _READ_ELSEWHERE = {"type", "$ref", "nullable", "properties", "items"}
 _DIALECTAL = frozenset({"x-extensible-enum", "x-ms-enum", "exclusiveMinimum", "exclusiveMaximum", "pattern"})
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_ONE_CHARACTER = re.compile(r"\^(\[(\\.|[^\\\]])+\]|\\[dw])\$")
 _TEXTUAL = re.compile(r"^text/|json|xml|yaml|urlencoded|graphql|javascript|sql|jwt|pem", re.I)
 
 
@@ -81,6 +82,8 @@ def _mend_dialect(schema: Schema, node: JsonObject, types: list[str]) -> None:
     if schema.get("pattern", "").startswith("/^"):  # a JavaScript literal, which as a pattern matches nothing
         literal = schema.pop("pattern")
         schema |= {"pattern": literal[1:-1]} if literal.endswith("/") else {}
+    if schema.get("minLength", 0) > 1 and _ONE_CHARACTER.fullmatch(schema.get("pattern", "")):
+        schema["pattern"] = f"{schema['pattern'][:-1]}+$"  # as written, nothing would fit
 
 
 def annotations_of(schema: Schema) -> Schema:
@@ -129,9 +132,9 @@ def _open_choices(node: JsonObject, schema: Schema) -> list[Json]:
 
 
 def _has_type(value: Json, types: list[str]) -> bool:
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if (kind := type_of(value)) in ("integer", "number"):
         return "number" in types or ("integer" in types and value == int(value))
-    return {str: "string", bool: "boolean", list: "array", dict: "object"}[type(value)] in types
+    return kind in types
 
 
 def retype(value: Json, types: list[str]) -> Json:

@@ -47,13 +47,27 @@ def servers_of(holders: list[tuple[JsonObject, At]], documents: Documents, locat
             return tuple(dict.fromkeys(_absolute(url, location) for url in urls if url))
     host, base_path = as_text(documents.get(root / "host")), as_text(documents.get(root / "basePath"))
     path = "/" + base_path.lstrip("/") if base_path else ""
+    host = _parameterized_host(documents) or host
     if not host:
         return (_absolute(path or "/", location),) if path or is_url(location) else ()
     own = holders[0][0].get("schemes") if holders else None
     listed = [scheme.lower() for scheme in as_texts(own or documents.get(root / "schemes"))]
     prefixes = [f"{scheme}://" for scheme in ("https", "http") if scheme in listed] or ["//"]
     address = host.rstrip("/") + path
-    return (address,) if is_url(host) else tuple(_absolute(one + address, location) for one in prefixes)
+    return (
+        (address,)
+        if is_url(host) or host.startswith("{")
+        else tuple(_absolute(one + address, location) for one in prefixes)
+    )
+
+
+def _parameterized_host(documents: Documents) -> str:
+    """Azure's template takes the place of `host`, which beside it is only a stand-in."""
+    at = documents.root / "x-ms-parameterized-host"
+    written = as_object(documents.get(at))
+    declared = [as_object(documents.optional(one, at)[0]) for one in as_list(written.get("parameters"))]
+    variables = {as_text(one.get("name")): {"default": one.get("default")} for one in declared}
+    return _filled_in({"url": written.get("hostTemplate"), "variables": variables})
 
 
 def _filled_in(server: Json) -> str:

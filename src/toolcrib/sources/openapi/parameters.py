@@ -152,6 +152,11 @@ def _is_blank(written: Json) -> bool:
     return node.get("name") == "" and node.get("in") in ("query", "header") and not node.get("required")
 
 
+def _has_nothing_to_send(schema: Schema) -> bool:
+    """A generator describes a class that is parsed from text, such as a version, by its read-only fields."""
+    return bool(fields := schema.get("properties")) and all(f.get("readOnly") for f in fields.values())
+
+
 def _parameter(declared: Declared, documents: Documents, schemas: Schemas, needs: Needs) -> Parameter:
     name, location, node, at, _ = declared
     examples, media_type = examples_of(node, at, documents), ""
@@ -162,6 +167,8 @@ def _parameter(declared: Declared, documents: Documents, schemas: Schemas, needs
         examples += examples_of(as_object(media), media_at, documents)
     else:
         schema = schema_of(declared, schemas, needs)
+    if location == "path" and _has_nothing_to_send(schemas.shallow(schema)):
+        schema = {"type": "string"}
     if "collectionFormat" in node or (node.get("type") == "array" and "style" not in node):
         style, explode = collection_style(declared)
     else:

@@ -53,6 +53,12 @@ class Schemas:
         self.named = lru_cache(maxsize=4096)(self._convert_named)
         self.resolve = Components(lambda key: self.named(key)[0])
 
+    def shallow(self, schema: Schema) -> Schema:
+        """With a `$ref` at its top followed one step."""
+        if "$ref" not in schema:
+            return schema
+        return self.resolve(schema["$ref"]) | {k: v for k, v in schema.items() if k != "$ref"}
+
     def spot(self, key: str) -> At:
         return At(self._documents.root.uri, key[1:]) if key.startswith("#") else self._spots[key]
 

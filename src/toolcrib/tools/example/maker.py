@@ -27,14 +27,13 @@ def example_value(
     seed: int | str = 0,
     name: str = "",
     examples: Iterable[Json] = (),
-    own_examples: bool = True,
 ) -> Json:
     """The first of `examples` that fits, else a value made from `seed`.
 
     A request holds little more than what is required; a response holds its optional fields too. `name` is
-    the field's, which suggests a value. With `own_examples` off, those inside the schema are not used.
+    the field's, which suggests a value.
     """
-    maker, node = Maker(direction, seed, own_examples=own_examples), node_of(schema, resolve)
+    maker, node = Maker(direction, seed), node_of(schema, resolve)
     for example in examples:
         if maker.fits(node, example):
             return example
@@ -110,7 +109,7 @@ class Maker:
         for attempt in range(8 * _ATTEMPTS if pattern else 0):
             if text and self._is_valid(node, text):
                 break
-            text = text_matching(pattern, self._random, stretch) or plain
+            text = text_matching(pattern, self._random, stretch, ahead=attempt >= 6 * _ATTEMPTS) or plain
             if len(text) < least:
                 stretch += max((least - len(text)) // (1 + attempt), 1)
                 text += "a" * (least - len(text)) * (attempt % 2)  # an open end takes anything

@@ -24,9 +24,12 @@ _PROPERTIES = {
 }
 
 
-def text_matching(pattern: str, chance: random.Random, stretch: int) -> str:
-    """`stretch` is how often to repeat what may repeat freely. An unreadable pattern gives nothing."""
-    return _Writer(chance, stretch).write(_parse(pattern))
+def text_matching(pattern: str, chance: random.Random, stretch: int, *, ahead: bool = False) -> str:
+    """`stretch` is how often to repeat what may repeat freely. An unreadable pattern gives nothing.
+
+    `ahead` also writes what each lookahead wants to see.
+    """
+    return _Writer(chance, stretch, ahead).write(_parse(pattern))
 
 
 @functools.lru_cache(maxsize=512)
@@ -52,8 +55,8 @@ def _parse(pattern: str) -> Any:
 
 
 class _Writer:
-    def __init__(self, chance: random.Random, stretch: int) -> None:
-        self._chance, self._stretch = chance, stretch
+    def __init__(self, chance: random.Random, stretch: int, ahead: bool) -> None:
+        self._chance, self._stretch, self._ahead = chance, stretch, ahead
         self._groups: dict[int, str] = {}
         self._steps = 0
 
@@ -79,6 +82,8 @@ class _Writer:
             return self._groups[value[0]]
         if kind == "ATOMIC_GROUP":
             return self.write(value)
+        if kind == "ASSERT" and self._ahead and value[0] > 0:
+            return self.write(value[1])
         if kind == "GROUPREF":
             return self._groups.get(value, "")
         if kind.endswith("_REPEAT"):

@@ -70,7 +70,7 @@ def innermost(node: Node) -> tuple[Node, int]:
 
 def fields_of(node: Node, direction: Direction) -> dict[str, Node]:
     """The fields that an object may have, in any of its alternatives."""
-    fields = node.fields(direction)
+    fields = dict(node.fields(direction))
     if node.union in ("oneOf", "anyOf"):
         for variant in node.variants[:20]:
             for name, field in fields_of(variant.node, direction).items():

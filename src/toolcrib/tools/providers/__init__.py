@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
 from toolcrib.model.collector import collector_paused
 from toolcrib.model.errors import ConfigError, did_you_mean
 from toolcrib.model.types import JsonObject, Schema
@@ -40,8 +38,7 @@ def definitions(tools: Sequence[Definition], format: str, *, strict: bool = Fals
     for tool in tools:
         if (renamed := provider.rename(tool.name)) != tool.name and renamed in names:
             raise ConfigError(f"{format} would know two tools as {renamed!r}. Leave one out with --deny.")
-    # Tools share the parts that they have in common, and a caller may change what it gets.
-    schemas = [msgspec.to_builtins(_schema(tool, provider, strict)) for tool in tools]
+    schemas = [_schema(tool, provider, strict) for tool in tools]
     if too_many := list(excesses(schemas, provider, strict)):
         raise ConfigError(
             f"This toolset does not fit one {format} request: it has {' and '.join(too_many)}. "

@@ -6,14 +6,12 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from toolcrib.model.types import Json, Schema
-from toolcrib.tools.schema.node import type_of
+from toolcrib.model.types import JSON_TYPES, Json, Schema, declared_types, type_of
 
 KEY_LENGTH = 64
 STRUCTURE = frozenset(
     {"type", "description", "properties", "required", "additionalProperties", "items", "anyOf"}
 )
-JSON_TYPES = frozenset({"object", "array", "string", "integer", "number", "boolean", "null"})
 
 # The two properties that a strict dialect may add to an object.
 NULLS = "set_to_null"
@@ -121,8 +119,7 @@ def types_of(schema: Schema | bool) -> frozenset[str]:
         return frozenset(map(type_of, [schema["const"]] if "const" in schema else schema["enum"]))
     if branches := branches_of(schema) if "anyOf" in schema or "oneOf" in schema else None:
         return frozenset().union(*map(types_of, branches))
-    declared = schema.get("type", JSON_TYPES)
-    return frozenset([declared] if isinstance(declared, str) else declared)
+    return frozenset(declared_types(schema)) if "type" in schema else JSON_TYPES
 
 
 def is_open(schema: Schema) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from toolcrib.model.types import Schema
+from toolcrib.model.types import Schema, declared_types
 from toolcrib.tools.providers.dialect import Dialect
 from toolcrib.tools.providers.format import Format
 
@@ -31,8 +31,7 @@ def faults(name: str, schema: Schema, provider: Format, dialect: Dialect) -> Ite
 
 def _node_faults(node: Schema, depth: int, dialect: Dialect) -> Iterator[str]:
     properties = node.get("properties", {})
-    declared = node.get("type", [])
-    types = [declared] if isinstance(declared, str) else declared
+    types = declared_types(node)
     yield from (
         f"{key} is not accepted" for key in node if key == "$ref" or not dialect.takes(key, node[key])
     )

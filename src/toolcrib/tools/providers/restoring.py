@@ -3,7 +3,7 @@
 import msgspec
 
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import Json, JsonObject, Schema
+from toolcrib.model.types import Json, JsonObject, Schema, type_of
 from toolcrib.tools.providers.dialect import (
     Dialect,
     Keys,
@@ -13,7 +13,6 @@ from toolcrib.tools.providers.dialect import (
     types_of,
 )
 from toolcrib.tools.providers.schemas import has_others, needs_text, write_schema
-from toolcrib.tools.schema.node import type_of
 
 
 def parse_arguments(arguments: Json) -> JsonObject:

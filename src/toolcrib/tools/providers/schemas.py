@@ -1,7 +1,7 @@
 """A tool's schema, rewritten in a dialect. What the dialect cannot hold is said in words."""
 
 from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json, Schema
+from toolcrib.model.types import Json, Schema, declared_types
 from toolcrib.tools.providers.dialect import (
     Dialect,
     Keys,
@@ -180,6 +180,5 @@ def _or_null(schema: Schema) -> Schema:
         return schema
     if "anyOf" in schema:
         return schema | {"anyOf": [*schema["anyOf"], _NULL]}
-    declared = schema["type"]
-    widened = schema | {"type": [*([declared] if isinstance(declared, str) else declared), "null"]}
+    widened = schema | {"type": [*declared_types(schema), "null"]}
     return widened | {"enum": [*schema["enum"], None]} if "enum" in schema else widened

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, type_of
 from toolcrib.tools.schema.faults import (
     NOT_JSON,
     REQUIRED,
@@ -21,7 +21,7 @@ from toolcrib.tools.schema.faults import (
     wrong_type,
 )
 from toolcrib.tools.schema.limits import LIMITS, Problems, broken_limits, compiled
-from toolcrib.tools.schema.node import Direction, Node, is_among, type_of
+from toolcrib.tools.schema.node import Direction, Node, is_among
 
 Checked: TypeAlias = tuple[Json, list[Fault]]
 

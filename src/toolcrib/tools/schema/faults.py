@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import Issue, did_you_mean, first_of
-from toolcrib.model.types import Json, JsonObject
-from toolcrib.tools.schema.node import Node, is_among, type_of
+from toolcrib.model.types import Json, JsonObject, type_of
+from toolcrib.tools.schema.node import Node, is_among
 
 REQUIRED = "is required"
 NOT_JSON = "is not a JSON value"

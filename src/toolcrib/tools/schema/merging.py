@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import indexOf
 
 from toolcrib.model.components import Resolve
-from toolcrib.model.types import Json, Schema
+from toolcrib.model.types import Json, Schema, declared_types
 
 UNIONS = ("oneOf", "anyOf")
 _MERGED = frozenset({"$ref", "allOf", "if", "dependentSchemas"})
@@ -33,11 +33,6 @@ def reference_of(schema: Schema | bool) -> str:
             return str(schema["$ref"])
         schema = schema["allOf"][0] if schema.get("allOf") else False
     return ""
-
-
-def types_of(schema: Schema) -> tuple[str, ...]:
-    declared = schema.get("type", ())
-    return (declared,) if isinstance(declared, str) else tuple(declared)
 
 
 def _parts(schema: Schema | bool, resolve: Resolve, via: tuple[str, ...], seen: set[str]) -> Iterator[Schema]:
@@ -98,7 +93,7 @@ def _both(keyword: str, first: Json, second: Json) -> Json:
     if keyword == "required":
         return list(dict.fromkeys([*first, *second]))
     if keyword == "type":
-        return _common_types(types_of({"type": first}), types_of({"type": second})) or second
+        return _common_types(declared_types({"type": first}), declared_types({"type": second})) or second
     if keyword == "enum":
         return [value for value in second if value in first] or second
     if keyword in UNIONS:

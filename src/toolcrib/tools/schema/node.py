@@ -1,17 +1,16 @@
 """A schema whose parts are resolved when they are first asked for, and then remembered."""
 
 import functools
-import math
-from collections.abc import Callable, Hashable
-from decimal import Decimal
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from msgspec import Struct, json
 
 from toolcrib.model.components import Resolve, cached_per_description
 from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json, JsonObject, Schema
-from toolcrib.tools.schema.merging import merged, reference_of, types_of
+from toolcrib.model.types import Json, JsonObject, Schema, declared_types
+from toolcrib.model.types import type_of as type_of
+from toolcrib.tools.schema.merging import merged, reference_of
 
 Direction: TypeAlias = Literal["request", "response"]
 T = TypeVar("T")
@@ -25,17 +24,6 @@ _TYPE_SIGNS = {
     "array": ("items", "prefixItems"),
     "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
     "string": ("pattern", "format", "minLength", "maxLength"),
-}
-_TYPES: dict[type, str] = {
-    str: "string",
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    Decimal: "number",
-    type(None): "null",
-    dict: "object",
-    list: "array",
-    tuple: "array",
 }
 
 
@@ -53,7 +41,7 @@ class Node:
         self.schema = whole = merged(schema, resolve)
         self.resolve = resolve
         self.reference = "" if whole is schema else reference_of(schema)
-        self.types = types = types_of(whole)
+        self.types = types = declared_types(whole)
         # The first type other than null, declared or implied by the keywords; else nothing.
         self.kind = types[0] if types and types[0] != "null" else _kind(whole, types)
         # The only values allowed, if they are listed. That leaves a union nothing to add.
@@ -126,7 +114,7 @@ class Node:
             schema = self.child(schema["anyOf"][0]).schema  # being nullable does not hide the mark
         return not schema.get(mark) and self.schema.get("not") != {}
 
-    def fields(self, direction: Direction) -> dict[str, "Node"]:
+    def fields(self, direction: Direction) -> Mapping[str, "Node"]:
         return self.derive(_MEMBERS[direction])[0]
 
     def required(self, direction: Direction) -> list[str]:
@@ -197,12 +185,6 @@ def node_of(schema: Schema | bool, resolve: Resolve) -> Node:
     return node.annotated(annotations) if annotations else node
 
 
-def type_of(value: Json) -> str:
-    """The JSON type of a Python value, or nothing."""
-    kind = _TYPES.get(type(value)) or next((k for cls, k in _TYPES.items() if isinstance(value, cls)), "")
-    return "" if kind == "number" and not math.isfinite(value) else kind
-
-
 def is_among(value: Json, choices: list[Json]) -> bool:
     """As `in`, except that true is not 1."""
     if isinstance(value, str):
@@ -210,7 +192,7 @@ def is_among(value: Json, choices: list[Json]) -> bool:
     return any(value == choice and isinstance(value, bool) == isinstance(choice, bool) for choice in choices)
 
 
-@cached_per_description(4096)
+@cached_per_description(32_768)
 def _shared(resolve: Resolve, schema: bytes) -> Node:
     return Node(json.decode(schema), resolve)
 

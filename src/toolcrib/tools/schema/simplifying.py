@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
 from msgspec import Struct
@@ -198,7 +198,7 @@ class Simplifier:
             shown["additionalProperties"] = inner(node.extras)
         return shown
 
-    def _field_note(self, fields: dict[str, Node], needed: list[str]) -> str:
+    def _field_note(self, fields: Mapping[str, Node], needed: list[str]) -> str:
         def required(name: str) -> str:
             choices = fields[name].choices or ()  # a lone choice tells the shapes of a union apart
             return f"{name} = {to_json(choices[0]).decode()}" if len(choices) == 1 else f"{name} (required)"

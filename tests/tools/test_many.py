@@ -1,0 +1,83 @@
+"""What changes when a toolset has many tools: they say less, and share what they have in common."""
+
+import gc
+import weakref
+
+import pytest
+from support.schemas import INTEGER, TEXT, OneOperation, body, parameter, record, ref
+
+from toolcrib import Toolset
+from toolcrib.tools.body import body_node
+
+
+@pytest.fixture
+def among_many(write_spec):
+    def tool(path="/parcels", method="get", others=130, **operation):
+        paths = {f"/other{n}": {"get": {}} for n in range(others)}
+        spec = write_spec({path: {method: {"operationId": "act", **operation}}, **paths})
+        return Toolset.load(spec, mode="tools").definitions("mcp")[0]
+
+    return tool
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "shown"),
+    [
+        ("fragile", "Indicates whether the parcel is fragile.", None),
+        ("dest", "The destination of the parcel. It is printed on the label.", None),
+        ("fragile", "Whether the parcel is not fragile.", "Whether the parcel is not fragile."),
+        ("sender", "The ID of the sender.", "ID of the sender."),
+        ("sender_id", "The ID of the sender.", None),
+        ("weight", "The weight of the parcel (grams).", "Grams"),
+        ("weight", "The gross weight (grams).", "Gross weight (grams)."),
+        ("tag", "Optional. The eTag that the last answer had.", "eTag that the last answer had."),
+    ],
+)
+def test_an_argument_says_only_what_its_name_does_not(among_many, name, written, shown):
+    tool = among_many(summary="List parcels", parameters=[parameter(name, description=written)])
+    assert tool["inputSchema"]["properties"][name].get("description") == shown
+
+
+@pytest.mark.parametrize(
+    ("more", "is_kept"),
+    [
+        ("Retrieves the details about a specific parcel.", False),
+        ("This endpoint supports the following media types.", False),
+        ("Retrieves a parcel that was not delivered.", True),
+    ],
+)
+def test_a_description_does_not_say_its_summary_again(among_many, more, is_kept):
+    tool = among_many(summary="Get a parcel", description=more)
+    assert tool["description"] == (f"Get a parcel. {more}" if is_kept else "Get a parcel")
+
+
+def test_paging_is_explained_only_where_meta_next_does_not_do_it(among_many):
+    paged = {"parameters": [parameter("page", INTEGER), parameter("per_page", INTEGER)]}
+    listing = {"200": {"content": body(record(items={"type": "array"}))["content"]}}
+    assert "Paged" in among_many(others=0, responses=listing, **paged)["description"]
+    assert "Paged" not in among_many(responses=listing, **paged)["description"]
+    assert "Paged" in among_many(method="post", responses=listing, **paged)["description"]
+
+
+def test_changing_one_definition_changes_no_other(write_spec):
+    operation = {"get": {"parameters": [parameter("q")]}}
+    toolset = Toolset.load(write_spec({"/a": operation, "/b": operation}))
+    first, second, _ = toolset.definitions("mcp")
+    first["inputSchema"]["properties"]["q"]["description"] = "Mine"
+    assert second["inputSchema"]["properties"]["q"] == TEXT
+    assert toolset.definitions("mcp")[0]["inputSchema"]["properties"]["q"] == TEXT
+
+
+def test_looking_at_a_union_does_not_change_what_it_takes(write_spec):
+    api = OneOperation(write_spec, ref("Pet"), schemas={"Pet": {"oneOf": [record(a=TEXT), record(b=TEXT)]}})
+    assert api.get_operation(field="body.a").ok
+    assert not body_node(api.toolset.engine.find("POST /things")).fields("request")
+
+
+def test_a_dropped_description_takes_its_cached_schemas_along(write_spec):
+    api = OneOperation(write_spec, ref("Pet"), parameters=[parameter("q")], schemas={"Pet": record(a=TEXT)})
+    assert list(api.schema["properties"]) == ["q", "a"]
+    schemas = weakref.ref(api.toolset.engine.find("POST /things").operation.resolve)
+    del api
+    gc.collect()
+    assert schemas() is None
