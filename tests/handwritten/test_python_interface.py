@@ -81,5 +81,5 @@ def test_a_plain_toolset_imports_nothing_of_skills_graphql_or_functions(spec):
         from toolcrib import Toolset
         tools = Toolset.load(sys.argv[1])
         assert tools.call("read").ok and tools.search("read").ok and tools.inspect("read").ok
-        print(list(filter(re.compile("skills|graphql|functions|handwritten|pydantic").search, sys.modules)))"""
+        print(re.findall("skills|graphql|functions|handwritten|pydantic", " ".join(sys.modules)))"""
     assert subprocess.run([sys.executable, "-c", script, spec], capture_output=True).stdout.strip() == b"[]"

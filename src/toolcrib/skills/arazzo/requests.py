@@ -1,10 +1,8 @@
 """Fitting a step's parameters and payload to its operation."""
 
-from msgspec import structs
-
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import did_you_mean
-from toolcrib.model.http import essence
+from toolcrib.model.http import by_media_type, essence
 from toolcrib.model.operation import LOCATIONS
 from toolcrib.model.types import Json
 from toolcrib.skills.arazzo.document import Parameter, Step
@@ -20,12 +18,7 @@ _SET_BY_TOOLCRIB = {"authorization", "accept", "content-type"}
 
 def in_media_type(endpoint: Endpoint, media_type: str) -> Endpoint:
     """With the body that a step's `contentType` chooses among those of the operation."""
-    body = endpoint.operation.body
-    for content in body.contents if body else ():
-        if body and essence(content.media_type) == essence(media_type) and content is not body.content:
-            chosen = structs.replace(body, contents=(content,))
-            return endpoint.with_operation(structs.replace(endpoint.operation, body=chosen))
-    return endpoint
+    return endpoint.derive(by_media_type).get(essence(media_type), endpoint)
 
 
 def step_parameters(plan: Plan, step: Step, endpoint: Endpoint) -> dict[tuple[str, str], Json]:
