@@ -307,7 +307,7 @@ CONVENTIONS = {
         plain=False,
     ),
     "a total that is the page's length": Convention(
-        {"offset": "integer", "limit": {"type": "integer", "default": CAP}},
+        {"offset": "integer", "limit": "integer"},
         lambda r: {"items": (w := by_offset(r, "offset")).items, "total": len(w.items)},
         "items",
         calls=6,
@@ -416,6 +416,113 @@ CONVENTIONS = {
         {"cursorMark": "string"},
         lambda r: {"docs": (w := by_offset(r, "cursorMark")).items, "nextCursorMark": str(w.stop)},
         "docs",
+        calls=6,
+    ),
+    "a description of the next request": Convention(
+        {"start": "integer", "num": "integer"},
+        lambda r: {
+            "items": (w := Window(r, int(r.query.get("start", 1)) - 1)).items,
+            "queries": present(
+                request=[{"startIndex": w.start + 1}],
+                nextPage=[{"startIndex": w.stop + 1}] if w.more else None,
+            ),
+        },
+        "items",
+    ),
+    "a token under the input's own name": Convention(
+        {"pageKey": "string"},
+        lambda r: present(nfts=(w := by_token(r, "pageKey")).items, pageKey=w.token),
+        "nfts",
+    ),
+    "a position of any name, beside a flag": Convention(
+        {"vidOffset": "integer", "count": "integer"},
+        lambda r: {
+            "contacts": (w := by_offset(r, "vidOffset")).items,
+            "has-more": w.more,
+            "vid-offset": w.stop,
+        },
+        "contacts",
+    ),
+    "next before the input's name": Convention(
+        {"max_id": "string"},
+        lambda r: {"items": (w := by_token(r, "max_id")).items, "next_max_id": w.token},
+        "items",
+    ),
+    "the last name evaluated": Convention(
+        {"ExclusiveStartTableName": "string"},
+        lambda r: present(
+            Tables=(w := by_token(r, "ExclusiveStartTableName")).items, LastEvaluatedTableName=w.token
+        ),
+        "Tables",
+        in_body=True,
+    ),
+    "two markers that go together": Convention(
+        {"key-marker": "string", "version-id-marker": "string"},
+        lambda r: (
+            {"Versions": (w := Window(r, sum(int(v) for k, v in r.query.items() if "marker" in k))).items}
+            | ({"NextKeyMarker": str(w.stop - 2), "NextVersionIdMarker": "2"} if w.more else {})
+        ),
+        "Versions",
+    ),
+    "a token that only the description explains": Convention(
+        {"resume": {"type": "string", "description": "The `lastId` returned by a previous query"}},
+        lambda r: {"aliases": (w := by_token(r, "resume")).items, "lastId": w.token},
+        "aliases",
+    ),
+    "a number that only the description explains": Convention(
+        {"SkipPages": {"type": "integer", "description": "Number of pages to skip"}},
+        lambda r: by_page(r, "SkipPages", first=0).items,
+        calls=6,
+    ),
+    "a flag that is a number": Convention(
+        {"cursor": "integer"},
+        lambda r: {"videos": (w := by_offset(r, "cursor")).items, "cursor": w.stop, "has_more": int(w.more)},
+        "videos",
+    ),
+    "an envelope with an empty list of its own": Convention(
+        {"offset": "integer"},
+        lambda r: {"messages": [], "result": {"orders": by_offset(r, "offset").items, "count": 23}},
+        "result.orders",
+    ),
+    "an envelope, nothing declared": Convention(
+        {},
+        lambda r: {"data": {"items": (w := by_token(r, "at")).items, "next": w.url(at=w.token)}},
+        "data.items",
+        plain=False,
+    ),
+    "hydra": Convention(
+        {},
+        lambda r: {
+            "hydra:member": (w := by_page(r)).items,
+            "hydra:view": present(**{"hydra:next": w.url(page=w.stop // CAP + 1)}),
+        },
+        "hydra:member",
+        plain=False,
+    ),
+    "a total of pages": Convention(
+        PAGE,
+        lambda r: {"items": by_page(r).items, "paging": {"page": int(r.query.get("page", 1)), "total": 5}},
+        "items",
+        calls=6,
+    ),
+    "a next page that stays at the last": Convention(
+        PAGE,
+        lambda r: {
+            "rows": (w := by_page(r)).items,
+            "next_page": min(w.start // CAP + 2, 5),
+            "total_pages": 5,
+        },
+        "rows",
+    ),
+    "a longer list beside one of the page's size": Convention(
+        {"offset": "integer", "limit": {"type": "integer", "default": CAP}},
+        lambda r: {"users": THINGS[:7], "posts": by_offset(r, "offset").items, "total": 23},
+        "posts",
+    ),
+    "a cursor that includes its item": Convention(
+        {"cursor": "string"},
+        lambda r: {"items": (w := by_offset(r, "cursor")).items, "next_cursor": w.token and str(w.stop - 1)},
+        "items",
         calls=6,
     ),
     "speakeasy": Convention(

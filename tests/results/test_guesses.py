@@ -1,8 +1,11 @@
 """Walks on which toolcrib must guess: where pages begin, where they end, and what an input takes."""
 
+import json
 import re
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from support.upstream import Answer
 from support.walking import ask, listing, walk
 
@@ -195,8 +198,124 @@ def test_xml_that_has_more_but_no_token_says_so(load, upstream):
         ({"Marker": "string", "MaxItems": "integer"}, {}, {"Users": things(3)}),
         ({"max_id": "integer"}, {"max_id": 3}, things(3)),
         ({}, {}, {"steps": things(3), "continue": {"label": "Go on"}}),
+        ({"offset": {"type": "integer", "description": "UTC offset in minutes"}}, {}, things(3)),
+        ({"page": {"type": "string", "description": "Title of the page"}}, {"page": "1984"}, things(3)),
+        ({"page": "string"}, {"page": "Main"}, things(3)),
+        ({}, {}, {"id": 1, "cast": things(3), "next": "https://api.example/things/2"}),
+        ({}, {}, {"id": 1, "items": things(3), "total_items": 40, "next_billing_date": "2030-01-01"}),
+        ({}, {}, {"data": {"id": 1, "tags": ["a"], "has_more": True}}),
+        ({"limit": "integer"}, {"limit": 4}, things(3)),
+        ({"limit": "integer"}, {"limit": 3}, {"items": things(3), "total_count": 3}),
+        ({"cursor": "string", "limit": "integer"}, {"limit": 3}, {"items": things(3)}),
+        (
+            {"offset": "integer", "limit": "integer"},
+            {"offset": 3, "limit": 3},
+            {"items": things(3), "total": 6},
+        ),
     ],
 )
 def test_a_complete_answer_has_no_next_and_no_warning(inputs, arguments, data, load, upstream):
     upstream.script(data)
     assert ask(load(listing(inputs)), "listThings", arguments)["meta"].keys() == {"status", "request_id"}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "arguments", "answer", "words"),
+    [
+        ({}, {}, {"total_count": 9, "runners": things(3)}, "counts 9 items"),
+        ({}, {}, Answer(things(3), 206, {"Content-Range": "items 0-2/9"}), "counts 9 items"),
+        (
+            {"cursor": "string"},
+            {},
+            {"total_count": 9, "items": things(3), "next_cursor": None},
+            "counts 9 items",
+        ),
+        ({}, {}, {"things": things(3), "next": "abc"}, "has more"),
+        ({}, {}, {"tree": things(3), "truncated": True}, "has more"),
+        ({"limit": "integer"}, {}, {"Changes": things(3), "Done": False}, "has more"),
+        ({}, {}, {"feed": things(3), "cursor": "abc"}, "has a `cursor`"),
+        ({"until": "integer", "limit": "integer"}, {"limit": 3}, things(3), "page is full"),
+        ({"size": "integer"}, {"size": 3}, {"hits": {"hits": things(3)}}, "page is full"),
+        (PAGE, {}, Answer(b"id\n1\n", headers={"Content-Type": "text/csv"}), "not counted"),
+    ],
+)
+def test_a_list_that_may_go_on_out_of_reach_says_so(inputs, arguments, answer, words, load, upstream):
+    upstream.script(answer)
+    [result] = walk(load(listing(inputs)), "listThings", arguments)
+    assert result["meta"]["incomplete"]
+    assert words in result["meta"]["note"]
+
+
+def test_a_total_that_may_count_only_its_page_is_said_to(load, upstream):
+    upstream.script({"items": things(3), "total": 3})
+    [result] = walk(load(listing(PAGE)), "listThings")
+    assert "unless its `total` counts only this page" in result["meta"]["note"]
+
+
+def test_an_offset_among_several_lists_says_which_it_counts(load, upstream):
+    upstream.script({"users": things(4), "posts": things(2)})
+    assert "counts `users`" in ask(load(listing({"offset": "integer"})), "listThings", {})["meta"]["note"]
+
+
+def test_equal_items_without_an_id_are_all_given(load, upstream):
+    upstream.script([{"v": 1}, {"v": 0}], [{"v": 0}, {"v": 2}], [])
+    results = walk(load(listing({"offset": "integer"})), "listThings")
+    assert [item["v"] for result in results for item in result["data"]] == [1, 0, 0, 2]
+    assert "has no id" in results[1]["meta"]["note"]
+
+
+def test_rows_that_only_share_an_id_are_all_given(load, upstream):
+    upstream.script([{"id": 1}, {"id": 2, "tag": "a"}], [{"id": 2, "tag": "b"}, {"id": 3}], [])
+    assert ids(walk(load(listing({"offset": "integer"})), "listThings")) == [1, 2, 2, 3]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_records_by_id_are_counted_as_a_list(first, load, upstream):
+    def respond(request):
+        start = int(request.query.get("offset", first)) - first
+        return {"list": {str(thing["id"]): thing | {"tags": ["a"]} for thing in things(8)[start : start + 3]}}
+
+    upstream.respond = respond
+    results = walk(load(listing({"offset": "integer"})), "listThings")
+    assert [key for result in results for key in result["data"]["list"]] == list("12345678")
+
+
+def test_a_page_past_the_end_is_not_audited_as_a_failure(load, upstream, state_dir):
+    upstream.respond = lambda request: numbered(request, 3) or Answer({}, status=404)
+    with load(listing(PAGE)) as tools:
+        walk(tools, "listThings", {"page": 1})
+    lines = [line for log in state_dir.rglob("*.jsonl") for line in log.read_text("utf-8").splitlines()]
+    assert [(record["code"], record["status"]) for record in map(json.loads, lines)] == [
+        ("ok", 200),
+        ("ok", 404),
+    ]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(
+    count=st.integers(0, 22),
+    size=st.integers(2, 6),
+    is_sized=st.booleans(),
+    first=st.integers(0, 1),
+    is_echoed=st.booleans(),
+    hidden=st.just(set()) | st.sets(st.integers(1, 22), max_size=3),
+    total=st.sampled_from(["none", "all", "page", "left"]),
+)
+def test_no_way_of_counting_offsets_repeats_an_item_or_loses_one_unsaid(
+    count, size, is_sized, first, is_echoed, hidden, total, write_spec, upstream, state_dir
+):
+    def respond(request):
+        start = int(request.query.get("offset", first)) - first
+        items = [thing for thing in things(count)[start : start + size] if thing["id"] not in hidden]
+        totals = {"none": None, "all": count, "page": len(items), "left": max(count - start, 0)}
+        return {"items": items, "total": totals[total]} | ({"offset": start + first} if is_echoed else {})
+
+    # Whoever hides items after the offset must count them, or a page without any would be the end.
+    hidden = hidden if total == "all" else set()
+    upstream.respond = respond
+    with Toolset.load(write_spec(listing({"offset": "integer", "limit": "integer"}))) as tools:
+        results = walk(tools, "listThings", {"limit": size} if is_sized else {})
+    wanted, found = [number for number in range(1, count + 1) if number not in hidden], ids(results)
+    assert found == wanted[: len(found)]
+    assert found == wanted or not is_complete(results) or "unless its" in results[-1]["meta"].get("note", "")
+    assert found == wanted or hidden or not is_sized

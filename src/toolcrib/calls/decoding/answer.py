@@ -10,12 +10,10 @@ from msgspec import Struct
 from toolcrib.calls.decoding.exact_json import parse_json, parse_leniently
 from toolcrib.calls.decoding.streams import events, json_or_text, records
 from toolcrib.model.envelope import Attachment
-from toolcrib.model.http import OCTETS, Reply
+from toolcrib.model.http import CHARSET, OCTETS, Reply, is_json_lines
 from toolcrib.model.types import Json, JsonObject
 
-_LINES = re.compile(r"ndjson|jsonl|json-seq|stream\+json")
 _TEXT = re.compile(r"^text/|json|[/+]xml$|yaml|javascript|urlencoded|graphql|sql$|csv$|toml$|diff$|patch$")
-_CHARSET = re.compile(r'charset\s*=\s*"?([\w.:-]+)', re.IGNORECASE)
 _DECLARED_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.I)
 _CONTROLS = re.compile(r"[\x00-\x06\x0e-\x19]")
 _BOMS = (
@@ -65,7 +63,7 @@ def decode(reply: Reply) -> Answer:
 def _read(text: str, media_type: str, cut_short: bool) -> Json:
     if media_type == "text/event-stream":
         return events(text, cut_short) or ([] if cut_short or text.startswith(":") else json_or_text(text))
-    if _LINES.search(media_type):
+    if is_json_lines(media_type):
         return [json_or_text(record) for record in records(text, cut_short)]
     is_json = "json" in media_type
     if is_json and text.isspace():
@@ -83,7 +81,7 @@ def _text(reply: Reply, is_text: bool) -> str | None:
     """The body in the first of its possible charsets that fits; None if it is not text."""
     body = reply.body
     charsets = [charset for bom, charset in _BOMS if body.startswith(bom)]
-    if named := _CHARSET.search(reply.headers.get("content-type", "")):
+    if named := CHARSET.search(reply.headers.get("content-type", "")):
         charsets.append(named[1])
     if is_text and (declared := _DECLARED_CHARSET.search(body, 0, 1024)):
         charsets.append(declared[1].decode())

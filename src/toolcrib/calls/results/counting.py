@@ -3,13 +3,13 @@
 from msgspec import structs
 
 from toolcrib.calls.results.links import DeadEnd, Target
-from toolcrib.calls.results.page import Page, is_first
+from toolcrib.calls.results.page import Page, positions_sent
 from toolcrib.calls.results.trail import item_marks
 from toolcrib.tools.paging.names import INPUTS
 from toolcrib.tools.paging.signs import whole_number
 from toolcrib.tools.paging.slots import Slot
 
-TOO_FEW = "the API counts {} items, but sent an empty page before their end"
+TOO_FEW = "the API counts {} items, but has given fewer and shows no way to the rest"
 _SEVERAL_LISTS = "The offset counts `{}`. If another of these lists is the one that pages, send a page size."
 _SEEMS_WHOLE = "This is the whole list, unless its `total` counts only this page. Then `{}` asks for more."
 
@@ -63,8 +63,9 @@ def by_offset(page: Page, slot: Slot, more: bool | None) -> Target | None:
     if more is None and page.total is not None:
         _check_count(page, slot, offset - first)
         left = page.total - (offset - first + count)
-        # One item short at the end is what offsets that count from 1 look like.
-        more = None if left == 0 and page.seen == page.total - 1 else bool(count) and left > 0
+        # A walk that falls short at its end may have offsets that count from 1.
+        is_short = page.seen == page.total - 1 or (page.trail.pages and page.seen < page.total)
+        more = None if left == 0 and is_short else bool(count) and left > 0
     if len(page.lists) > 1 and page.signs.items and not page.filled:
         named = (*page.known.subjects, page.signs.total and page.signs.total.name.removeprefix("total"))
         page.note = _SEVERAL_LISTS.format(page.signs.items) * (page.signs.items.name not in named)
@@ -80,7 +81,7 @@ def lacks_a_page(page: Page, slot: Slot) -> bool:
     if not page.items:
         return is_last or not (page.says_more or has_later_pages)
     if page.total is None:
-        return is_last and has_later_pages
+        return is_last and (has_later_pages or page.pages is None)
     missing = page.total - page.trail.count - len(page.items)
     return missing > 0 if is_last else missing == page.trail.longest > len(page.items)
 
@@ -103,7 +104,11 @@ def _echoed_start(page: Page, slot: Slot, usual: int) -> int | None:
 def _may_count_from_zero(page: Page, slot: Slot) -> bool:
     """Whether this is a first page whose number nothing tells."""
     is_told = page.known.stated.first is not None or slot.first(0) == slot.first(1)
-    return is_first(page.call) and not is_told and _echoed_start(page, slot, 1) is None
+    return (
+        not (page.call.url or positions_sent(page.call))
+        and not is_told
+        and _echoed_start(page, slot, 1) is None
+    )
 
 
 def _check_count(page: Page, slot: Slot, before: int) -> None:

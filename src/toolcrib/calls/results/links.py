@@ -139,7 +139,7 @@ def _is_same_path(own: str, theirs: str) -> bool:
 def _is_within_reach(endpoint: Endpoint, own: SplitResult, theirs: SplitResult, claims: Claims) -> bool:
     settings, path = endpoint.settings, unquote(theirs.path)
     base = unquote(urlsplit(settings.base_url or next(iter(endpoint.operation.servers), "")).path).rstrip("/")
-    if theirs[:2] != own[:2] or _DEVIOUS.search(path) or not path.startswith(f"{base}/"):
+    if theirs[:2] != own[:2] or _DEVIOUS.search(path) or not f"{path}/".startswith(f"{base}/"):
         return False
     if endpoint.fixed or endpoint.derive(controls).stated.style != "link":
         # The description may not know every path, so a link that is only inferred stays below the operation.

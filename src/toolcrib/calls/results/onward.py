@@ -21,7 +21,7 @@ def following(page: Page, claims: Claims) -> Target | None:
     signs, trail, more = page.signs, page.trail, page.says_more
     if trail.passed_over and (slot := counter(page, "page")):
         if page.call.shown:  # page 1 was all that was left
-            if trail.empty and (page.seen < trail.total if trail.total else not page.fresh):
+            if page.seen < trail.total or (trail.empty and not (trail.total or page.fresh)):
                 raise DeadEnd(TOO_FEW.format(trail.total or "more"))
             return None
         if lacks_a_page(page, slot):
@@ -67,7 +67,7 @@ def _check_whole(page: Page) -> None:
     if "id" in page.signs.beside and not page.known.may_page:  # a record may count anything
         return
     if sign and is_whole_walk and 0 < page.seen < total and sign.name not in VAGUE_TOTAL:
-        raise DeadEnd(f"the API counts {total} items, but shows no way beyond these {page.seen}")
+        raise DeadEnd(TOO_FEW.format(total))
 
 
 def _hint_of_more(page: Page) -> str:

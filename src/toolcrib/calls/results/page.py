@@ -38,10 +38,9 @@ def sent(call: Call, slot: Slot) -> Json:
     return slot.read(call.inputs)
 
 
-def is_first(call: Call) -> bool:
-    return call.url is None and all(
-        sent(call, slot) is None for slot in call.endpoint.derive(controls).positions
-    )
+def positions_sent(call: Call) -> list[Json]:
+    values = (sent(call, slot) for slot in call.endpoint.derive(controls).positions)
+    return [value for value in values if value is not None]
 
 
 class Page:
@@ -181,18 +180,20 @@ class Page:
             return None
         if sign.name == "count" and total in (count, self.size):
             return None
-        if total == count and any((whole_number(self.sent(slot)) or 0) > 1 for slot in self.known.positions):
+        if total == count and any((whole_number(value) or 0) > 1 for value in positions_sent(self.call)):
             return None
-        # A bare `total` is at times the length of this page. Servers choose round page sizes.
+        # A bare `total` is at times the length of this page. Servers choose round sizes, and rounder caps.
         is_round = count % 5 == 0 or (count > 4 and count % 4 == 0)
-        may_be_full = self.is_full if self.size else is_round
+        may_be_full = self.is_full or count % 25 == 0 or (is_round and not self.size)
         return None if sign.name == "total" and 0 < total == count and may_be_full else total
 
     @cached_property
     def pages(self) -> int | None:
         """The number of pages. A `pageCount` is at times the count of this page's items."""
         sign = self.signs.pages
-        is_doubtful = sign and sign.name == "pagecount" and sign.value == len(self.items)
+        is_doubtful = (
+            sign and sign.name == "pagecount" and sign.value == len(self.items) and not self.trail.passed_over
+        )
         return sign.value if sign and (self.known.stated.pages or not is_doubtful) else None
 
     def undeclared(self, name: str) -> Slot:

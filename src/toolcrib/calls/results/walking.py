@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from toolcrib.calls.results.links import Claims, DeadEnd, Target
 from toolcrib.calls.results.onward import following
-from toolcrib.calls.results.page import Page, is_first
+from toolcrib.calls.results.page import Page, positions_sent
 from toolcrib.calls.results.store import Shelf
 from toolcrib.calls.results.trail import SEAM, Trail, content_mark, id_marks, position_mark
 from toolcrib.calls.state import State
@@ -69,7 +69,8 @@ class Walker:
         if call.endpoint.writes:
             return self._after_write(Page(call, reply, data, Trail()), data)
         here = position_mark(call.endpoint, call)
-        trail = Trail(pages=0) if is_first(call) else await self._trail(caller, here)
+        is_start = call.url is None and all(value in (0, "0") for value in positions_sent(call))
+        trail = Trail(pages=0) if is_start else await self._trail(caller, here)
         page = Page(call, reply, data, trail)
         page.find_repeats()
         if page.signs.items and page.fresh < len(page.items):

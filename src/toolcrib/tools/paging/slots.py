@@ -171,8 +171,8 @@ def _inputs(endpoint: Endpoint) -> list[tuple[str, str, Schema, str]]:
         for p in operation.parameters
         if p.location in ("query", "header")
     ]
-    if operation.body:
-        schema = merged(operation.body.content.schema, operation.resolve)
+    if body := endpoint.derive(body_node):
+        schema = body.schema
         if len(variants := [v for v in schema.get("anyOf", ()) if v != {"type": "null"}]) == 1:
             schema = merged(variants[0], operation.resolve)
         found += [("body", name, field, "") for name, field in schema.get("properties", {}).items()]
