@@ -119,6 +119,22 @@ def test_an_answer_that_is_declared_an_object_never_becomes_a_list(write_spec):
         assert tools.call("get_tags", {}).data == {}
 
 
+def test_lists_keep_their_bounds_after_writes(write_spec):
+    tags = answers(array(record(name=TEXT)) | {"minItems": 1, "uniqueItems": True})
+    adding = {"post": {"requestBody": body(record(name=TEXT)), **answers(record(name=TEXT))}}
+    paths = {"/boxes": adding, "/boxes/{name}/tags": {"get": tags, **adding}}
+    with Toolset.load(write_spec(paths), mock=True) as tools:
+
+        def send(method, path, **rest):
+            return tools.call("call_api", {"method": method, "path": path, **rest}).data
+
+        send("POST", "/boxes", body={"name": "new"})
+        before = send("GET", "/boxes/new/tags")
+        for _ in range(2):
+            send("POST", "/boxes/new/tags", body={"name": "red"})
+        assert before and send("GET", "/boxes/new/tags") == [{"name": "red"}, *before]
+
+
 def test_wrapped_records_and_names_as_ids(write_spec):
     page = record(page=record(slug=TEXT, text=TEXT))
     paths = {

@@ -4,6 +4,7 @@ import jsonschema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from toolcrib.quality.diff.answers import answer_comparer
 from toolcrib.quality.diff.schemas import input_comparer
 from toolcrib.tools.schema import node_of
 
@@ -38,8 +39,8 @@ SCHEMAS = st.recursive(
 )
 
 
-def findings(old, new):
-    return list(input_comparer().findings(node_of(old, {}.get), node_of(new, {}.get), "body"))
+def findings(old, new, comparer=input_comparer):
+    return list(comparer().findings(node_of(old, {}.get), node_of(new, {}.get), "body"))
 
 
 def reordered(value):
@@ -63,9 +64,14 @@ def test_a_value_that_is_newly_refused_makes_the_change_breaking(old, other, ext
 
 @given(SCHEMAS)
 def test_order_is_no_change(schema):
-    assert findings(schema, reordered(schema)) == []
+    assert findings(schema, reordered(schema)) == findings(schema, reordered(schema), answer_comparer) == []
 
 
 @given(SCHEMAS, SCHEMAS)
 def test_one_more_alternative_breaks_nothing(schema, extra):
     assert [f for f in findings(schema, {"anyOf": [extra, schema]}) if f.level == "breaking"] == []
+
+
+@given(SCHEMAS, SCHEMAS)
+def test_one_more_alternative_takes_nothing_from_a_reader(schema, extra):
+    assert "breaking" not in [f.level for f in findings(schema, {"anyOf": [extra, schema]}, answer_comparer)]

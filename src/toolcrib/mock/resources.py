@@ -13,6 +13,7 @@ from toolcrib.mock.replies import write_body
 from toolcrib.mock.samples import FIRST_NEW_ID, addressable, new_ids, shape_of
 from toolcrib.mock.store import Address, Record, Store, keys_of
 from toolcrib.model.endpoint import Endpoint
+from toolcrib.model.envelope import to_json
 from toolcrib.model.http import OCTETS, Reply, Request, is_json
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import Json, JsonObject
@@ -92,11 +93,14 @@ class Resource:
             raise _gone()
         if whole and not whole.is_deleted and answers.as_answer(whole) != answers.sample:
             return self._reply(answers.as_answer(whole))  # the list was put as one value
-        is_empty = is_empty or bool(whole and whole.is_deleted)
+        rules = pager.node_at(pager.path or ()).schema
+        is_empty = (is_empty or bool(whole and whole.is_deleted)) and not rules.get("minItems")
         created, made_up = self._store.members(asked.address, () if is_empty else answers.made_up)
         records = [*made_up, *created] if pager.ascends else [*reversed(created), *made_up]
         for name, wanted in asked.inputs.query.items():
             records = filtered(records, self._endpoint, pager.item_node, name, wanted)
+        if created and rules.get("uniqueItems"):
+            records = list({to_json(answers.as_item(record)): record for record in records}.values())
         start, size = pager.window(asked.inputs, records)
         items = [answers.as_item(record) for record in records[start : start + size]]
         return self._reply(*pager.page(items, start, size, records, asked.request.url))
