@@ -34,6 +34,7 @@ def test_gitea():
             ]
             report = check(gitea.spec, *options)
             left = [(repo["name"], repo["description"]) for repo in tools.call("repoSearch").data["data"]]
+    print("Gitea", report["summary"])
     assert (left, report["left_behind"]) == ([("kept", "Mine")], [])
     assert fixes(report["issueCreateIssue"]) == "Mark the request body as required."
     assert fixes(report["adminCreateUser"]) == "Mark body.password as required."
@@ -51,6 +52,7 @@ def test_jupyter_server(tmp_path):
         url = f"http://127.0.0.1:{port}"
         options = ["--base-url", url, "--header", "Authorization: token test-token", "--writes", "allow"]
         report = check(f"{url}/api/spec.yaml", *options)
+    print("Jupyter Server", report["summary"])
     assert {path.name: path.read_text("utf-8") for path in notebooks.glob("[!.]*")} == {"kept.txt": "Mine"}
     assert "query.content" in fixes(report["get_api_contents_by_path"])
     assert fixes(report["post_api_sessions"]) == "Mark body.type as required."

@@ -6,11 +6,10 @@ from decimal import Decimal
 
 from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import first_of
-from toolcrib.model.types import Json, Schema
+from toolcrib.model.types import Json, Schema, type_of
 from toolcrib.quality.diff.changes import Finding, Level
 from toolcrib.tools.schema import Node
 from toolcrib.tools.schema.faults import shown
-from toolcrib.tools.schema.node import type_of
 
 _COUNTS = {"string": "Length", "array": "Items", "object": "Properties"}
 _RULES = {
