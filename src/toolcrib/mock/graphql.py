@@ -148,11 +148,7 @@ class _Maker:
         given = {name: value for source in (*inner, arguments) for name, value in source.items()}
         given = given or (thing.given if "id" not in types[thing.type_name].fields else {})
         if field.is_list:
-            if (
-                arguments.get("offset")
-                or arguments.get("skip")
-                or arguments.get("page", 1) not in (0, 1, None)
-            ):
+            if arguments.get("offset") or arguments.get("skip") or arguments.get("page") not in (0, 1, None):
                 return []
             given = {}
         return self._value(field.type, field, f"{seed} {to_json(arguments).decode()}", given)

@@ -196,9 +196,8 @@ class Resource:
         body = unwrapped(asked.inputs.body, self._layout.noun)
         if not self._layout.is_item and isinstance(body, dict):
             for name in identifying(body, self._layout.noun)[:1]:
-                if self._store.written(inner := (*asked.address, str(body[name]))) or self._store.listed(
-                    inner
-                ):
+                inner = (*asked.address, str(body[name]))
+                if self._store.written(inner) or self._store.listed(inner):
                     return inner
         return asked.address
 
@@ -224,12 +223,10 @@ class Resource:
 
     def _reply(self, value: Json, headers: dict[str, str] | None = None) -> Reply:
         answers = self._answers
-        label, body = write_body(
-            answers.media_type, answers.node, UNSET if answers.status in (204, 205) else value
-        )
-        return Reply(
-            answers.status, ({"content-type": label} if label else {}) | (headers or {}), body, mocked=True
-        )
+        value = UNSET if answers.status in (204, 205) else value
+        label, body = write_body(answers.media_type, answers.node, value)
+        headers = ({"content-type": label} if label else {}) | (headers or {})
+        return Reply(answers.status, headers, body, mocked=True)
 
 
 def _gone() -> Refusal:

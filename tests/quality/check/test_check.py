@@ -84,6 +84,14 @@ def test_a_junit_report_replaces_only_another(words, upstream, tmp_path):
     assert [run("check", *words, "--junit", tmp_path / "check.xml").exit_code for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.parametrize(("silent", "sent"), [(2, 6), (3, 3)])
+def test_writes_are_given_up_after_three_silences(silent, sent, write_spec, upstream):
+    upstream.script(*[Answer(hang_up=True)] * silent, Answer({}, 201))
+    paths = {f"/things{n}": {"post": {"summary": "Create a thing"}} for n in range(6)}
+    check(write_spec(paths), "--writes", "allow")
+    assert len(upstream.seen) == sent
+
+
 def test_writes_touch_only_what_the_run_created(words, upstream, server):
     report = check(*words, "--writes", "allow")
     assert writes(upstream) == [

@@ -160,9 +160,8 @@ def differences(outcome: Outcome) -> list[Issue]:
     if not reply.body:
         return found + [Issue(at="answer", problem="is empty")] * (node.kind in ("object", "array"))
     once: dict[str, Issue] = {}
-    for fault in (
-        [] if node.is_file else Checker("response", guesses=False).check(node, answer.data, "answer")[1]
-    ):
+    faults = [] if node.is_file else Checker("response", guesses=False).check(node, answer.data, "answer")[1]
+    for fault in faults:
         at = re.sub(r"\[\d+\]", "[]", fault.at)
         if at not in once and len(once) < _MOST_DIFFERENCES:
             once[at] = Issue(at=at, problem=fault.issue()["problem"])

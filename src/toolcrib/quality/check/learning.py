@@ -34,20 +34,14 @@ def learn(ledger: Ledger, ownership: Ownership, outcome: Outcome, filled: Filled
             ownership.note_read(address, addressed, record)
             if not addressed.keys.isdisjoint(keys_of(record, addressed.noun)):
                 addressed.read_at.add(address)
-        if (
-            (listed := signs.items)
-            and not (layout.is_item and listed.path)
-            and not keys_of(record, layout.noun)
-        ):
-            is_paged = (
-                contract(endpoint) or "link" in reply.headers or signs.nexts or signs.more or signs.total
-            )
-            whole = (
-                not listed.path and not is_paged and all(p.location != "query" for p in endpoint.parameters)
-            )
-            ledger.add_listed(
-                address[:-1] if layout.is_item else address, layout.noun, listed.value, whole=whole
-            )
+        listed = None if keys_of(record, layout.noun) else signs.items
+        if listed and not (layout.is_item and listed.path):
+            # A bare list with no query and no sign of paging.
+            is_partial = listed.path or any(p.location == "query" for p in endpoint.parameters)
+            whole = not (is_partial or "link" in reply.headers or contract(endpoint))
+            whole = whole and not (signs.nexts or signs.more or signs.total)
+            collection = address[:-1] if layout.is_item else address
+            ledger.add_listed(collection, layout.noun, listed.value, whole=whole)
         elif not layout.is_item:
             ledger.add_listed(address, layout.noun, [record])  # `/user` is one of `/users`
     elif filled.unused_name:

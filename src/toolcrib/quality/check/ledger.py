@@ -85,7 +85,7 @@ class Ledger:
     def fill(self, endpoint: Endpoint, examples: JsonObject) -> Filled:
         """Real values for the path, from left to right, so that each thing lies within the one before."""
         layout, filled = endpoint.derive(Layout), Filled()
-        parameters = path_parameters(endpoint.entry.path, endpoint.operation.parameters)
+        parameters = endpoint.derive(behind_placeholders)
         for position, names in enumerate(layout.placeholders):
             if not names or parameters[names[0]].name in filled.values:
                 continue
@@ -107,7 +107,7 @@ class Ledger:
     def _fill_run(
         self, endpoint: Endpoint, run: list[Parameter], collection: Address, noun: str, filled: Filled
     ) -> None:
-        fixed = {name: value for (location, name), value in endpoint.fixed.items() if location == "path"}
+        fixed = _fixed_in_path(endpoint)
         nodes = {p.name: node_of(p.schema, endpoint.operation.resolve) for p in run}
         for thing in self._candidates(collection, noun):
             values = {p.name: _value_of(thing, p.name, nodes[p.name], is_last=p is run[-1]) for p in run}
@@ -153,10 +153,17 @@ class Ledger:
 
 def address_of(endpoint: Endpoint, values: JsonObject) -> Address:
     """`values` are by parameter."""
-    fixed = {name: value for (location, name), value in endpoint.fixed.items() if location == "path"}
-    parameters, values = path_parameters(endpoint.entry.path, endpoint.operation.parameters), values | fixed
+    parameters, values = endpoint.derive(behind_placeholders), values | _fixed_in_path(endpoint)
     texts = {mark: escape(as_text(values[p.name])) for mark, p in parameters.items() if p.name in values}
     return endpoint.derive(Layout).address(texts)
+
+
+def behind_placeholders(endpoint: Endpoint) -> dict[str, Parameter]:
+    return path_parameters(endpoint.entry.path, endpoint.operation.parameters)
+
+
+def _fixed_in_path(endpoint: Endpoint) -> JsonObject:
+    return {name: value for (location, name), value in endpoint.fixed.items() if location == "path"}
 
 
 def _naming(record: JsonObject, levels: int) -> JsonObject:

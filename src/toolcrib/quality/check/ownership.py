@@ -14,8 +14,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.model.verbs import looks_like_read, split_words
-from toolcrib.quality.check.ledger import Filled, Thing, address_of
-from toolcrib.tools.paths import path_parameters
+from toolcrib.quality.check.ledger import Filled, Thing, address_of, behind_placeholders
 from toolcrib.tools.schema import Node, node_of
 from toolcrib.tools.schema.checking import Checker
 
@@ -69,8 +68,7 @@ class Ownership:
         layout = endpoint.derive(Layout)
         if not (positions := [n for n, names in enumerate(layout.placeholders) if names]):
             return None
-        parameters = path_parameters(endpoint.entry.path, endpoint.operation.parameters)
-        name = parameters[layout.placeholders[positions[-1]][-1]].name
+        name = endpoint.derive(behind_placeholders)[layout.placeholders[positions[-1]][-1]].name
         address = address_of(endpoint, examples | filled.values)[: positions[-1] + 2]
         if not (thing := filled.things.get(name)) or not thing.is_own:
             return None
@@ -91,9 +89,7 @@ class Ownership:
         layout = endpoint.derive(Layout)
         if not layout.is_item or endpoint.method not in ("PUT", "POST"):
             return {}
-        parameter = path_parameters(endpoint.entry.path, endpoint.operation.parameters)[
-            layout.placeholders[-1][0]
-        ]
+        parameter = endpoint.derive(behind_placeholders)[layout.placeholders[-1][0]]
         node = node_of(parameter.schema, endpoint.operation.resolve)
         name = None if ("path", parameter.name) in endpoint.hidden else self._marked(node, "")
         return {parameter.name: name} if name else {}

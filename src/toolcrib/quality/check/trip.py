@@ -1,5 +1,6 @@
 """Sending each operation, in an order that lets each answer serve those after it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from msgspec import UNSET, Struct, structs
@@ -49,7 +50,7 @@ class RoundTrip:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._ledger, self._ownership = Ledger(), Ownership()
-        self._silences: dict[str, int] = {}
+        self._silences = Counter[str]()
         endpoints = (e for e in engine.catalog.endpoints() if not e.operation.handler)
         self._cases = [case for endpoint in endpoints for case in self._cases_of(endpoint)]
 
@@ -109,13 +110,14 @@ class RoundTrip:
 
     def _held_back(self, endpoint: Endpoint) -> str:
         settings = self._engine.settings
-        if endpoint.needs_approval and not endpoint.writes:
-            return "It needs a person's approval"
-        if settings.mock or not endpoint.writes:
-            return "The server gave no answer" * (self._silences.get(endpoint.api_name, 0) >= _MOST_SILENCES)
-        if (endpoint.settings.writes or settings.writes) != "allow":
+        is_real_write = endpoint.writes and not settings.mock
+        if is_real_write and (endpoint.settings.writes or settings.writes) != "allow":
             return "Writes are sent only with --writes allow"
-        return "It needs a person's approval" * endpoint.needs_approval
+        if endpoint.needs_approval and (is_real_write or not endpoint.writes):
+            return "It needs a person's approval"
+        # What the run has created is still worth a try.
+        is_down = self._silences[endpoint.api_name] >= _MOST_SILENCES and endpoint.method != "DELETE"
+        return "The server gave no answer" * is_down
 
     async def _try(self, case: _Case) -> None:
         await self._send_all(case)
@@ -174,8 +176,8 @@ class RoundTrip:
         outcome = await self._engine.pipeline.exchange(call, _CALLER)
         if outcome.reply:
             self._silences[endpoint.api_name] = 0
-        elif outcome.error and outcome.error.code == "upstream_unavailable":
-            self._silences[endpoint.api_name] = self._silences.get(endpoint.api_name, 0) + 1
+        elif outcome.error and outcome.error.code in ("upstream_unavailable", "outcome_unknown"):
+            self._silences[endpoint.api_name] += 1
         return outcome
 
     async def _send(self, endpoint: Endpoint, inputs: Inputs, filled: Filled) -> Outcome:

@@ -114,7 +114,7 @@ def _compare_plain(kind: str, old: Node, new: Node) -> Step:
 def _compare_fields(old: Node, new: Node, step: Step) -> None:
     before, after = old.fields("request"), new.fields("request")
     needed, needs = set(old.required("request")), set(new.required("request"))
-    for name in before | after:
+    for name in {**before, **after}:
         at = f".{name}"
         if name in before and name in after:
             step.below.append((at, before[name], after[name]))

@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 import msgspec
 
-from toolcrib.model.errors import ConfigError
+from toolcrib.model.errors import ConfigError, unknown_version
 from toolcrib.model.files import write_json
 from toolcrib.quality.selection.trials import Trial
 from toolcrib.sources.text import load_data, read_bytes
@@ -111,7 +111,7 @@ def read_baseline(path: Path, chooser: str) -> Baseline:
     except msgspec.ValidationError as error:
         raise ConfigError(f"{path} is no baseline of `toolcrib eval`: {error}.") from None
     if baseline.version > BASELINE_FORMAT:
-        raise ConfigError(f"{path} was written by a newer toolcrib. Upgrade to read it.")
+        raise unknown_version(path, baseline.version, BASELINE_FORMAT)
     if baseline.chooser != chooser:
         raise ConfigError(f"{path} is a baseline for {baseline.chooser}, not for {chooser}.")
     return baseline
