@@ -1,4 +1,4 @@
-"""CPU time of `toolcrib diff` on a cold cache, beside that of compiling NEW and nothing more.
+"""CPU time of `toolcrib diff` on a cold cache, beside that of compiling NEW with its search index.
 
     npm pack @octokit/openapi@22.0.0 @octokit/openapi@24.0.0   # each holds generated/api.github.com.json
     python benchmarks/diff_speed.py OLD NEW [--runs 5]
@@ -11,9 +11,9 @@ import statistics
 import sys
 import tempfile
 
-from measuring import run_python
+from measuring import COMPILE, run_python
 
-COMPILE = """
+WITHOUT_INDEX = """
 import sys
 from toolcrib.catalog.compiler import start_loading
 from toolcrib.model.settings import ApiSettings
@@ -34,6 +34,7 @@ def one_run(old: str, new: str) -> dict[str, float]:
         cpu_seconds(["-c", COMPILE, old], f"{folder}/3")
         return {
             "compile": cpu_seconds(["-c", COMPILE, new], f"{folder}/1"),
+            "compile, no index": cpu_seconds(["-c", WITHOUT_INDEX, new], f"{folder}/4"),
             "diff": cpu_seconds(diff, f"{folder}/2"),
             "diff, old cached": cpu_seconds(diff, f"{folder}/3"),
         }

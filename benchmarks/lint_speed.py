@@ -1,4 +1,4 @@
-"""CPU time of `toolcrib lint` on a cold cache, beside that of compiling the same spec and nothing more.
+"""CPU time of `toolcrib lint` on a cold cache, beside that of compiling the same spec with its index.
 
     python benchmarks/lint_speed.py SPEC [--runs 5]
 
@@ -9,9 +9,7 @@ import argparse
 import statistics
 import tempfile
 
-from measuring import run_python
-
-COMPILE = "import sys; from toolcrib import Toolset; Toolset.load(sys.argv[1])"
+from measuring import COMPILE, run_python
 
 
 def cold_cpu_seconds(arguments: list[str]) -> float:

@@ -5,6 +5,9 @@ import socket
 import subprocess
 import sys
 
+# With the search index, which is built at the first search.
+COMPILE = "import sys; from toolcrib import Toolset; Toolset.load(sys.argv[1]).search('list')"
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -103,7 +103,7 @@ def rates(program, paths):
     with started(program) as (process, port, _):
         first = asyncio.run(load(process, port, iter(paths), PATIENCE))
         rounds = [asyncio.run(load(process, port, itertools.cycle(paths), SECONDS)) for _ in range(ROUNDS)]
-    return [*(statistics.median(column) for column in zip(*rounds, strict=True)), first[0]]
+    return [*(statistics.median(column) for column in zip(*rounds, strict=True)), *first[:2]]
 
 
 def main():
@@ -113,7 +113,8 @@ def main():
     for name, ours in (("warm", start_up(OURS)), ("cold", start_up(OURS, cold=True))):
         for kind, own, other in zip(("ms", "CPU ms"), ours, peer, strict=True):
             print(f"{f'start, {name} ({kind})':32}{own * 1000:10.0f}{other * 1000:10.0f}{other / own:8.2f}")
-    names = ("requests a second", "requests a CPU second", "bytes an answer", "requests a second, first pass")
+    names = ("requests a second", "requests a CPU second", "bytes an answer")
+    names += ("first pass, a second", "first pass, a CPU second")
     for name, own, other in zip(names, rates(OURS, paths), rates(PEER, paths), strict=True):
         print(f"{name:32}{own:10.0f}{other:10.0f}{own / other:8.2f}")
 
