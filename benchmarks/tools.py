@@ -34,7 +34,8 @@ def main():
         began = time.process_time()
         tools = toolset.definitions("mcp")
         seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        print(f"{spec}: {len(tools):,} tools, {len(to_json(tools)):,} bytes, {seconds:.2f} s CPU, {peak} MB")
+        print(f"{spec}: {len(tools):,} tools, {len(to_json(tools)):,} bytes, {seconds:.2f} s CPU")
+        print(f"{peak:12,} MB at the peak so far")
         sizes = Counter()
         for tool in tools:
             count_schema(tool.pop("inputSchema"), 0, sizes)

@@ -28,8 +28,9 @@ def among_many(write_spec):
         ("fragile", "Whether the parcel is not fragile.", "Whether the parcel is not fragile."),
         ("sender", "The ID of the sender.", "ID of the sender."),
         ("sender_id", "The ID of the sender.", None),
-        ("weight", "The weight of the parcel (grams).", "Grams"),
-        ("weight", "The gross weight (grams).", "Gross weight (grams)."),
+        ("weight", "The weight of the parcel (grams).", "grams"),
+        ("weight", "The gross weight (grams).", "gross weight (grams)."),
+        ("kind", "A or AAAA.", "A or AAAA."),
         ("tag", "Optional. The eTag that the last answer had.", "eTag that the last answer had."),
     ],
 )

@@ -12,8 +12,9 @@ from toolcrib.tools.arguments import Input
 from toolcrib.tools.body import Shape, body_shapes
 from toolcrib.tools.description import describe
 from toolcrib.tools.paging import explain
-from toolcrib.tools.prose import brief, gist, joined, listing
+from toolcrib.tools.prose import brief, joined, listing
 from toolcrib.tools.schema.simplifying import Detail, Simplifier, most_detailed
+from toolcrib.tools.terse import known_words
 
 _FRAME = 220  # bytes of a definition's own keys and annotations, in the wordiest format
 _LEAST_DESCRIPTION = 120
@@ -47,7 +48,7 @@ def fit(
     # A read's `meta.next` is the whole call for the next page, so many tools need not explain their paging.
     paging = explain(endpoint) if endpoint.writes or not allowance.terse else ""
     notes = (_shape_note(endpoint, shapes[0]) if one_of_several else "", paging)
-    known = gist(f"{endpoint.entry.summary} {endpoint.path}") | gist(endpoint.api.title)
+    known = known_words(endpoint.entry.summary, endpoint.path, endpoint.api.title)
 
     def write(simplifier: Simplifier) -> tuple[str, Schema]:
         detail = simplifier.detail

@@ -1,5 +1,6 @@
 """Parameters that toolcrib fills in, and that a model therefore never sees."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -49,23 +50,21 @@ def supplied_inputs(api: Api, settings: ApiSettings, operation: Operation) -> fr
 def secret_inputs(api: Api, settings: ApiSettings, operation: Operation) -> list[SecretInput]:
     if settings.auth.type == "none" or operation.handler:
         return []
+    if not (candidates := list(_candidates(operation))):
+        return []
     # Where secrets are what an operation manages, one in its query is its subject and must not become ours.
     is_subject = bool(_ABOUT_SECRETS.search(operation.entry.path))
 
     def is_secret(candidate: SecretInput, description: str) -> bool:
         named = bool(_SECRET_NAME.fullmatch(candidate.name))
-        vouched_for = bool(
-            (named or _VAGUE_NAME.fullmatch(candidate.name)) and _SAYS_SECRET.match(description)
-        )
+        vouched_for = bool(_SAYS_SECRET.match(description))
         if candidate.location == "header":
             return named or vouched_for
         if is_subject:
             return vouched_for and operation.entry.method == "GET"
         return vouched_for or (named and candidate.location == "query" and not api.security_schemes)
 
-    return [
-        candidate for candidate, description in _candidates(operation) if is_secret(candidate, description)
-    ]
+    return [candidate for candidate, description in candidates if is_secret(candidate, description)]
 
 
 def is_login(scheme: SecurityScheme) -> bool:
@@ -73,14 +72,19 @@ def is_login(scheme: SecurityScheme) -> bool:
     return not _NO_LOGIN.search(scheme.name)
 
 
+@functools.lru_cache(maxsize=1024)
+def _may_be_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.fullmatch(name) or _VAGUE_NAME.fullmatch(name))
+
+
 def _candidates(operation: Operation) -> Iterator[tuple[SecretInput, str]]:
     for p in operation.parameters:
-        if p.location != "path":
+        if p.location != "path" and _may_be_secret(p.name):
             yield SecretInput(p.location, p.name, p.required), p.description
     if operation.body and essence(operation.body.content.media_type) == FORM:
         form = node_of(operation.body.content.schema, operation.resolve).schema
         for name, field in form.get("properties", {}).items():
-            if isinstance(field, dict):
+            if isinstance(field, dict) and _may_be_secret(name):
                 yield (
                     SecretInput("body", name, name in form.get("required", ())),
                     field.get("description", ""),

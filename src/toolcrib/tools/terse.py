@@ -19,7 +19,7 @@ _READING = gist("get list return retrieve fetch show provide")
 _VERBS = (_READING, gist("create add new"), gist("delete remove"), gist("update modify edit change set"))
 
 _LEAD_IN = re.compile(
-    r"(?:Optional[.:] |If specified, |(?:Indicates|Determines|Specifies) (?=wh|the )|(?:The|An?|the) )+"
+    r"^(?:Optional[.:] |If specified, |(?:Indicates|Determines|Specifies) (?=wh|the )|[Tt]he )+"
 )
 _QUALIFIER = re.compile(r"(.+?)(?: \(([^()]+)\)\.?$|,? (?=without |in the form|e\.g\. |such as ))(.*)")
 _DANGLING = re.compile(r"\b(?:the following|as follows)\b(?!.*: )")
@@ -30,6 +30,11 @@ class _Remark(Struct, frozen=True):
     words: frozenset[str]
     qualifier: str = ""  # "max 100" in "The number of results per page (max 100)."
     subject: frozenset[str] = frozenset()  # the words before the qualifier
+
+
+def known_words(*texts: str) -> frozenset[str]:
+    """An id that is named elsewhere does not say that this argument takes one."""
+    return frozenset().union(*map(gist, texts)) - _IDS
 
 
 def about_argument(prose: str, name: str, known: frozenset[str], *, in_path: bool) -> str:
@@ -56,8 +61,7 @@ def _remark(prose: str, name: str, in_path: bool) -> _Remark:
     # A mere label, such as "Required.", takes the next sentence along.
     text = " ".join(found[: 2 if found and len(found[0].split()) < 3 else 1])
     text = text.removeprefix("Required. ") if in_path else text
-    if (lead_in := _LEAD_IN.match(text)) and lead_in.end() < len(text):
-        text = _capitalised(text[lead_in.end() :])
+    text = _LEAD_IN.sub("", text)  # what follows keeps its case, as it may be a value
     own = gist(name)
     # That `customer` takes an id, and not a name, is news.
     obvious = _GLUE | _LABELS | own | (_IDS if in_path or not own.isdisjoint(_IDS) else frozenset())
@@ -67,7 +71,7 @@ def _remark(prose: str, name: str, in_path: bool) -> _Remark:
         return frozenset(word for word in unsaid if len(word) < 4 or word not in name.lower())
 
     if parts := _QUALIFIER.match(text):
-        return _Remark(text, news(text), _capitalised(parts[2] or parts[3]), news(parts[1]))
+        return _Remark(text, news(text), parts[2] or parts[3], news(parts[1]))
     return _Remark(text, news(text))
 
 
@@ -75,8 +79,3 @@ def _not_abbreviated(words: frozenset[str], known: frozenset[str]) -> frozenset[
     """`repo` says "repository"."""
     beginnings = tuple(word for word in known if len(word) > 3)
     return frozenset(word for word in words if not word.startswith(beginnings))
-
-
-def _capitalised(text: str) -> str:
-    """A name such as `eTag` or `user_id` keeps its spelling."""
-    return text[0].upper() + text[1:] if re.match(r"[a-z]+(?: |$)", text) else text

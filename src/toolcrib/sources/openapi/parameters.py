@@ -154,7 +154,8 @@ def _is_blank(written: Json) -> bool:
 
 def _has_nothing_to_send(schema: Schema) -> bool:
     """A generator describes a class that is parsed from text, such as a version, by its read-only fields."""
-    return bool(fields := schema.get("properties")) and all(f.get("readOnly") for f in fields.values())
+    fields = schema.get("properties", {})
+    return bool(fields) and all(field.get("readOnly") for field in fields.values())
 
 
 def _parameter(declared: Declared, documents: Documents, schemas: Schemas, needs: Needs) -> Parameter:

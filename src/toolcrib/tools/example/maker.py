@@ -166,7 +166,7 @@ class Maker:
         for name in [*needed, *wanted]:
             needed |= dict.fromkeys(schema.get("dependentRequired", {}).get(name, ()))
         value, chosen = {}, {*needed, *wanted}
-        for name in [name for name in fields | needed if name in chosen]:
+        for name in [name for name in {**fields, **needed} if name in chosen]:
             field = fields.get(name, node.extras)
             if name in needed:
                 value[name] = self.make(field, name)

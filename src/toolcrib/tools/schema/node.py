@@ -9,7 +9,6 @@ from msgspec import Struct, json
 from toolcrib.model.components import Resolve, cached_per_description
 from toolcrib.model.envelope import to_json
 from toolcrib.model.types import Json, JsonObject, Schema, declared_types
-from toolcrib.model.types import type_of as type_of
 from toolcrib.tools.schema.merging import merged, reference_of
 
 Direction: TypeAlias = Literal["request", "response"]
