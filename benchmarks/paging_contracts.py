@@ -84,7 +84,9 @@ def main() -> None:
     parser.add_argument(
         "--sample", type=int, default=0, help="show this many contracts of each group, to check"
     )
-    parser.add_argument("--misses", action="store_true", help="show the paged lists that have no contract")
+    parser.add_argument(
+        "--misses", action="store_true", help="show the lists without a contract, and their inputs"
+    )
     options = parser.parse_args()
     print("| API | Paged lists | All lists | Elsewhere |\n|---|---|---|---|")
     for spec in options.specs or usual_specs():
@@ -97,9 +99,10 @@ def main() -> None:
             for label, group in (("list", list(filter(contract, lists))), ("elsewhere", elsewhere)):
                 for endpoint in random.Random(1).sample(group, min(options.sample, len(group))):
                     print(f"  {label}: {endpoint.entry.key}: {explain(endpoint).partition('. ')[0]}")
-            for endpoint in paged if options.misses else ():
+            for endpoint in lists if options.misses else ():
                 if not contract(endpoint):
-                    print(f"  missed: {endpoint.entry.key} {[p.name for p in endpoint.parameters]}")
+                    names = [p.name for p in endpoint.parameters if p.location != "path"]
+                    print(f"  {'missed' if endpoint in paged else 'whole'}: {endpoint.entry.key} {names}")
 
 
 if __name__ == "__main__":

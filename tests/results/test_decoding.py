@@ -58,6 +58,7 @@ def get(write_spec, upstream):
             ["NaN", "\ufffd", "\U0001f600", "\\ud83d"],
         ),
         (b'{"a": 1}\r\n{"a": 2}\r\n', "application/x-ndjson", [{"a": 1}, {"a": 2}]),
+        pytest.param(b"x\n" * 101, "application/x-ndjson", "x\n" * 101, id="lines that are no JSON"),
         (b'{"a": 1}\n{"a": 2}\n', JSON, [{"a": 1}, {"a": 2}]),
         (b'\x1e{"a":\n1}\n\x1e2\n', "application/json-seq", [{"a": 1}, 2]),
         (

@@ -319,3 +319,13 @@ def test_no_way_of_counting_offsets_repeats_an_item_or_loses_one_unsaid(
     assert found == wanted[: len(found)]
     assert found == wanted or not is_complete(results) or "unless its" in results[-1]["meta"].get("note", "")
     assert found == wanted or hidden or not is_sized
+
+
+@pytest.mark.parametrize("facts", [lambda left: {"total_pages": 2}, lambda left: {"total": left}])
+def test_a_flag_does_not_hide_that_pages_count_from_zero(facts, load, upstream):
+    def respond(request):
+        left, items = 6 - int(request.query.get("page", 0)) * 3, numbered(request, 6, first=0)
+        return Answer({"items": items, "has_more": left > 3, **facts(left)}, status=200 if items else 404)
+
+    upstream.respond = respond
+    assert ids(walk(load(listing(PAGE)), "listThings")) == [1, 2, 3, 4, 5, 6]

@@ -269,6 +269,13 @@ def test_the_contract_is_spelled_out(load):
     assert words in tools.inspect("listThings").text()
 
 
+def test_a_list_that_is_described_as_one_item_has_a_contract(load):
+    item = {"type": "object", "properties": {"name": {"type": "string"}}}
+    assert (
+        "Paged by number" in load(listing(PAGE, item, summary="List things")).definitions()[0]["description"]
+    )
+
+
 @pytest.mark.parametrize(
     ("parameters", "schema"),
     [

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from toolcrib.calls.decoding.exact_json import parse_json, parse_leniently
-from toolcrib.calls.decoding.streams import events, json_or_text, records
+from toolcrib.calls.decoding.streams import events, json_lines, json_or_text, records
 from toolcrib.model.envelope import Attachment
 from toolcrib.model.http import CHARSET, OCTETS, Reply, is_json_lines
 from toolcrib.model.types import Json, JsonObject
@@ -64,7 +64,7 @@ def _read(text: str, media_type: str, cut_short: bool) -> Json:
     if media_type == "text/event-stream":
         return events(text, cut_short) or ([] if cut_short or text.startswith(":") else json_or_text(text))
     if is_json_lines(media_type):
-        return [json_or_text(record) for record in records(text, cut_short)]
+        return json_lines(text, cut_short)
     is_json = "json" in media_type
     if is_json and text.isspace():
         return None

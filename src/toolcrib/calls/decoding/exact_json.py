@@ -34,6 +34,7 @@ def _number(text: str) -> float | Decimal | str:
 
 
 _decoder = msgspec.json.Decoder(float_hook=_number)
+_lenient = json.JSONDecoder(parse_float=_number, parse_constant=str, strict=False)
 
 
 def parse_json(content: bytes | str) -> Json:
@@ -77,5 +78,6 @@ def parse_leniently(text: str) -> Json:
     try:
         return parse_json(text)
     except ValueError:
-        mended = _SURROGATE_OR_ESCAPE.sub(lambda match: "\ufffd" if match[1] else match[0], text)
-        return json.loads(mended, parse_float=_number, parse_constant=str, strict=False)
+        if "\\ud" in text or "\\uD" in text:
+            text = _SURROGATE_OR_ESCAPE.sub(lambda match: "\ufffd" if match[1] else match[0], text)
+        return _lenient.decode(text)

@@ -21,6 +21,16 @@ def records(text: str, cut_short: bool) -> list[str]:
     return [record for part in parts if (record := part.strip())]
 
 
+def json_lines(text: str, cut_short: bool) -> Json:
+    """A record that is no JSON stays text. With many such, which are slow to tell, so does the whole."""
+    values, failures = [], 0
+    for record in records(text, cut_short):
+        values.append(value := json_or_text(record))
+        if (failures := failures + (value is record)) > 100:
+            return text
+    return values
+
+
 def events(text: str, cut_short: bool) -> list[JsonObject]:
     """Server-sent events. Data that is a JSON object or list is parsed."""
     blocks = re.sub(r"\r\n?", "\n", text).split("\n\n")

@@ -35,16 +35,18 @@ def by_number(page: Page, slot: Slot, more: bool | None) -> Target | None:
         done = trail.pages + (not page.is_repeat)
     else:
         done = max(number, 1) if page.known.stated.first is None else number + 1 - first
-    if more is None and page.pages is not None:
-        more, page.may_overshoot = done < page.pages, done + 1 == page.pages
-    elif more is None and page.total is not None:
-        _check_count(page, slot, (done - 1) * trail.longest if trail.pages else page.total)
+    if page.pages is not None:
+        page.may_overshoot = done + 1 == page.pages
+        more = done < page.pages if more is None else more
+    elif page.total is not None:
         # The server may have capped the size that was asked for, so only pages seen are evidence of it.
         size = max(trail.longest, len(page.items))
         if page.signs.rivals:  # the list that was measured may not be the one that pages
             size = min(size, page.echoed(*INPUTS["size"]) or size)
-        more = bool(page.items) and done * size < page.total
         page.may_overshoot = (done + 1) * size >= page.total
+        if more is None:
+            _check_count(page, slot, (done - 1) * trail.longest if trail.pages else page.total)
+            more = bool(page.items) and done * size < page.total
     target = page.if_more(more, slot, number + 1)
     if target and page.items and _may_count_from_zero(page, slot):
         marks = tuple(mark for items in page.lists for mark in item_marks(items))
@@ -64,11 +66,12 @@ def by_offset(page: Page, slot: Slot, more: bool | None) -> Target | None:
         _check_count(page, slot, offset - first)
         left = page.total - (offset - first + count)
         # A walk that falls short at its end may have offsets that count from 1.
-        is_short = page.seen == page.total - 1 or (page.trail.pages and page.seen < page.total)
+        is_short = page.seen < page.total and (page.trail.steps or offset == 1)
         more = None if left == 0 and is_short else bool(count) and left > 0
     if len(page.lists) > 1 and page.signs.items and not page.filled:
         named = (*page.known.subjects, page.signs.total and page.signs.total.name.removeprefix("total"))
-        page.note = _SEVERAL_LISTS.format(page.signs.items) * (page.signs.items.name not in named)
+        if page.signs.items.name not in named:
+            page.note = _SEVERAL_LISTS.format(page.signs.items)
     # A server that filters after the offset has short pages, and may fill two with the same items.
     page.has_new_way = bool(more) and count < page.trail.longest
     return page.if_more(more, slot, offset + (count or page.trail.longest))

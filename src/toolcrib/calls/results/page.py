@@ -4,14 +4,7 @@ from functools import cached_property
 
 from msgspec import UNSET, structs
 
-from toolcrib.calls.results.links import (
-    DeadEnd,
-    Target,
-    query_value,
-    relations,
-    with_query,
-    without_position,
-)
+from toolcrib.calls.results.links import DeadEnd, Target, query_value, relations, with_query, without_position
 from toolcrib.calls.results.markup import as_page
 from toolcrib.calls.results.trail import Trail, content_mark, is_shown_again
 from toolcrib.calls.validation import validate
@@ -32,15 +25,15 @@ _MAY_OVERLAP = (
 )
 
 
-def sent(call: Call, slot: Slot) -> Json:
+def positions_sent(call: Call) -> list[Json]:
+    values = (_sent(call, slot) for slot in call.endpoint.derive(controls).positions)
+    return [value for value in values if value is not None]
+
+
+def _sent(call: Call, slot: Slot) -> Json:
     if call.url and slot.location == "query":
         return query_value(call.url, slot.wire_name)
     return slot.read(call.inputs)
-
-
-def positions_sent(call: Call) -> list[Json]:
-    values = (sent(call, slot) for slot in call.endpoint.derive(controls).positions)
-    return [value for value in values if value is not None]
 
 
 class Page:
@@ -120,8 +113,8 @@ class Page:
             return
         elif overlap := trail.overlap(items):
             self.fresh, self.note = len(items) - overlap, _OVERLAP.format(overlap)
-        elif not (trail.led_by or trail.last_ids) and isinstance(items[0], dict):
-            self.note = _MAY_OVERLAP * (content_mark(items[0]) == trail.last_item != content_mark(items[-1]))
+        elif not (trail.led_by or trail.last_ids) and isinstance(items[0], dict) and items[0] != items[-1]:
+            self.note = _MAY_OVERLAP if content_mark(items[0]) == trail.last_item else ""
         if self.is_repeat:
             self.fresh = 0
 
@@ -182,19 +175,18 @@ class Page:
             return None
         if total == count and any((whole_number(value) or 0) > 1 for value in positions_sent(self.call)):
             return None
-        # A bare `total` is at times the length of this page. Servers choose round sizes, and rounder caps.
+        # A bare `total` is at times the length of this page. Servers choose round sizes and caps.
         is_round = count % 5 == 0 or (count > 4 and count % 4 == 0)
-        may_be_full = self.is_full or count % 25 == 0 or (is_round and not self.size)
+        may_be_full = self.is_full or (is_round and (count >= 20 or not self.size))
         return None if sign.name == "total" and 0 < total == count and may_be_full else total
 
     @cached_property
     def pages(self) -> int | None:
         """The number of pages. A `pageCount` is at times the count of this page's items."""
         sign = self.signs.pages
-        is_doubtful = (
-            sign and sign.name == "pagecount" and sign.value == len(self.items) and not self.trail.passed_over
-        )
-        return sign.value if sign and (self.known.stated.pages or not is_doubtful) else None
+        if sign and sign.name == "pagecount" and not (self.known.stated.pages or self.trail.passed_over):
+            return None if sign.value == len(self.items) else sign.value
+        return sign.value if sign else None
 
     def undeclared(self, name: str) -> Slot:
         return Slot("body" if isinstance(self.call.inputs.body, dict) else "query", (name,))
@@ -210,7 +202,7 @@ class Page:
         return self.at((slot, position)) if more or (more is None and self.items) else None
 
     def sent(self, slot: Slot) -> Json:
-        return sent(self.call, slot)
+        return _sent(self.call, slot)
 
     def at(self, *positions: tuple[Slot, Json]) -> Target:
         """The same call, but with these values."""

@@ -87,6 +87,8 @@ class Results:
         if not (step := await self._walker.past_the_end(call, reply, error, caller)):
             return None
         envelope = Envelope.success(None, status=reply.status, request_id=request_id)
+        if reply.mocked:
+            envelope.meta["mocked"] = True
         await self._lead_on(envelope, call, step, caller)
         if call.select:
             envelope["data"] = _selected(call.select, envelope.data, envelope.meta)

@@ -22,9 +22,9 @@ BLOCK_BYTES = 2**19  # so that reading one piece does not cost as much as the wh
 class Shelf(Generic[T]):
     """Values of one type. The format's version is part of each key."""
 
-    def __init__(self, state: State, kind: str, of: type[T], version: int = 1) -> None:
+    def __init__(self, state: State, kind: str, of: type[T]) -> None:
         self._state = state.scratch
-        self._kind, self._version = kind, version
+        self._kind = kind
         self._decoder = msgspec.msgpack.Decoder(of)
 
     async def put(self, caller: Caller, name: str, value: T) -> None:
@@ -35,7 +35,7 @@ class Shelf(Generic[T]):
         return None if content is None else self._decoder.decode(content)
 
     def _key(self, caller: Caller, name: str) -> str:
-        return f"{self._kind}:{self._version}:{hashlib.sha256(caller.id.encode()).hexdigest()[:32]}:{name}"
+        return f"{self._kind}:2:{hashlib.sha256(caller.id.encode()).hexdigest()[:32]}:{name}"
 
 
 def new_name() -> str:

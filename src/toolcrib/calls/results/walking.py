@@ -62,7 +62,7 @@ def may_be_page(call: Call, reply: Reply, data: Json) -> bool:
 
 class Walker:
     def __init__(self, state: State, claims: Claims) -> None:
-        self._trails = Shelf(state, "trail", Trail, version=2)
+        self._trails = Shelf(state, "trail", Trail)
         self._claims = claims
 
     async def step(self, call: Call, reply: Reply, data: Json, caller: Caller) -> Step:

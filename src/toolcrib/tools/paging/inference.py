@@ -95,6 +95,8 @@ def _contract(endpoint: Endpoint) -> Paging | None:
     headers = dict.fromkeys(response.headers if response else (), "1")
     outline = _response_outline(endpoint, known.may_page or "link" in headers)
     signs = survey(outline, headers, known.stated.items, deep=known.may_page, subjects=known.subjects)
+    if outline and not signs.items and known.may_page and known.slot("size") and _is_called_a_list(endpoint):
+        outline, signs = None, survey(None, headers)  # the schema is that of one item
     is_list = _is_list(known, signs) if outline else known.may_page or "link" in headers
     is_list = is_list and (not endpoint.writes or _may_be_search(endpoint, known, signs))
     inferred = (is_list and _inferred(known, signs, "link" in headers)) or Paging()
@@ -113,6 +115,11 @@ def _is_list(known: Controls, signs: Signs) -> bool:
         return False
     is_bare = not signs.items.path or signs.items.name in names.ITEMS
     return bool(is_bare or known.may_page or signs.nexts or signs.total)
+
+
+def _is_called_a_list(endpoint: Endpoint) -> bool:
+    entry = endpoint.entry
+    return not entry.path.endswith("}") and "list" in entry.summary.lower().split()[:3]
 
 
 def _may_be_search(endpoint: Endpoint, known: Controls, signs: Signs) -> bool:
