@@ -58,7 +58,7 @@ class Answers:
         if path is None or "json" not in self.media_type:
             return False
         if self.pager.is_paged or not path:
-            return "prefixItems" not in self.pager.node_at(path).schema
+            return "prefixItems" not in self.pager.list_node.schema
         is_named = fold(path[-1]) in ITEMS or singular(path[-1]).endswith(singular(self.layout.noun))
         return is_named and not self.layout.is_item and not keys_of(self.sample, self.layout.noun)
 
@@ -70,7 +70,7 @@ class Answers:
     def made_up(self) -> list[Record]:
         """The items of the list, before anything is written."""
         path, noun = self.pager.path or (), self.layout.noun
-        node, found = self.pager.node_at(path), field_at(self.sample, ".".join(path))
+        node, found = self.pager.list_node, field_at(self.sample, ".".join(path))
         known = found.value if found and isinstance(found.value, list) else []
         count = max(LIST_LENGTH if self.pager.is_paged else len(known) or 2, node.schema.get("minItems", 0))
         count = min(count, node.schema.get("maxItems", _MOST_ITEMS), _MOST_ITEMS)

@@ -37,7 +37,8 @@ class Pager:
         self._signs = survey(sample, {}, paging.items, deep=known.may_page)
         found = self._signs.items
         self.path = self._path(paging.items) if paging.items else found.path if found else None
-        self.item_node = self.node_at(self.path or ()).items
+        self.list_node = self.node_at(self.path or ())
+        self.item_node = self.list_node.items
         self._size = known.slot("size")
         self._slots = [
             (role, slot) for role, slots in known.slots.items() if role != "size" for slot in slots

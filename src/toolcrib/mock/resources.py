@@ -93,7 +93,7 @@ class Resource:
             raise _gone()
         if whole and not whole.is_deleted and answers.as_answer(whole) != answers.sample:
             return self._reply(answers.as_answer(whole))  # the list was put as one value
-        rules = pager.node_at(pager.path or ()).schema
+        rules = pager.list_node.schema
         is_empty = (is_empty or bool(whole and whole.is_deleted)) and not rules.get("minItems")
         created, made_up = self._store.members(asked.address, () if is_empty else answers.made_up)
         records = [*made_up, *created] if pager.ascends else [*reversed(created), *made_up]
