@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import os
 import signal
@@ -6,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 
 import httpx2
 import pytest
@@ -35,6 +37,7 @@ from support.orders import PATHS
 
 from toolcrib import ToolcribError
 from toolcrib.model.hosting import Grant
+from toolcrib.server.http.callers import Visit
 
 pytestmark = pytest.mark.anyio
 both_generations = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -254,6 +257,20 @@ async def test_a_legacy_call_is_cancelled_from_any_process_but_only_by_its_own_s
         assert (await calls[1]).text == ""
         release.set()
         assert (await calls[0]).json()["result"]["structuredContent"]["ok"]
+
+
+@pytest.mark.parametrize("modern", [True, False])
+async def test_a_slow_call_is_freed_without_the_collector(load, upstream, modern):
+    upstream.respond = lambda request: time.sleep(0.3) or {}
+    async with hosting(load().asgi()) as http:
+        gc.collect()
+        gc.disable()
+        try:
+            assert code(await call(http, "getOrder", {"id": "1"}, modern=modern)) == "ok"
+            await http.get("/healthz")
+            assert not [kept for kept in gc.get_objects() if type(kept) is Visit]
+        finally:
+            gc.enable()
 
 
 async def test_streams_do_not_hold_up_the_shutdown_of_a_service(load):

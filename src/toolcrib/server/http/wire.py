@@ -125,6 +125,7 @@ class Until:
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> bool:
         self._watch.cancel()
+        del self._watch  # a cancelled task refers back to this, and the cycle would keep the whole request
         return self._cut and not self._task.uncancel() and kind is asyncio.CancelledError
 
     def _begin(self) -> None:
