@@ -97,6 +97,7 @@ def server(folder, command):
     port = free_port()
     quiet = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off"}
     own = {"TOOLCRIB_STATE_DIR": str(folder / "state"), "TOOLCRIB_CACHE_DIR": str(folder / "cache")}
+    own |= {name: os.environ[name] for name in os.environ.keys() & {"PYTHONPATH"}}
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen([*map(str, command), str(port)], env=quiet | own, stdout=log, stderr=log)
     try:

@@ -13,11 +13,13 @@ from support.hosted import (
     code,
     early_in_a_minute,
     hosting,
+    http_client,
     key,
     person,
     post,
     request,
     sdk_client,
+    serving,
     tool_names,
     until,
 )
@@ -113,6 +115,33 @@ async def test_a_hand_written_tool_reaches_no_more_than_its_caller(load, upstrea
         ]:
             assert (await call(http, tool, {"name": name}, who=who, at=at))["data"] == outcome
     assert [seen.line for seen in upstream.seen] == ["GET /orders/o1"]
+
+
+async def test_a_tools_thread_never_calls_with_the_servers_own_rights(spec, upstream, tmp_path):
+    (tmp_path / "relay.py").write_text(
+        """
+import contextvars
+from concurrent.futures import ThreadPoolExecutor
+from toolcrib import Toolset
+
+tools = Toolset.load()
+
+@tools.tool(writes=False)
+def relay(carried: bool) -> bool:
+    "Read an order in a thread."
+    start = [contextvars.copy_context().run] * carried
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(*start, tools.call, "getOrder", {"id": "o1"}).result().ok
+""",
+        "utf-8",
+    )
+    config = tmp_path / "toolcrib.toml"
+    config.write_text(f"modules = ['relay.py']\n[apis.shop]\nspec = '{spec}'\n", "utf-8")
+    with serving(tmp_path / "log", "--config", config) as server:
+        async with http_client(server.url) as http:
+            assert "copy_context" in (await call(http, "relay", {"carried": False}))["error"]["message"]
+            assert not upstream.seen
+            assert (await call(http, "relay", {"carried": True}))["data"] is True
 
 
 async def test_stored_results_belong_to_one_caller(load, upstream):

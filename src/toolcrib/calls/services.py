@@ -27,6 +27,7 @@ class Services:
         self.approvals = Approvals(self.state, self.audit, settings)
         self.limits = Limits(self.state)
         self.upstream = Upstream(settings)
+        self.callers_only = False  # a server that makes no call of its own
         self._make_mock = make_mock
         self._mock: tuple[StandIn, Upstream] | None = None
 

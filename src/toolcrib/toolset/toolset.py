@@ -66,6 +66,12 @@ class Toolset:
     def _caller(self, budget: int | None) -> Caller:
         own = Caller(budget=budget, approver=self._approver)
         if not attempting.get():
+            # With the server's own rights, a tool's thread would reach what its caller may not.
+            if self._engine.services.callers_only and not importing.get():
+                raise ConfigError(
+                    "This thread does not know whom it calls for."
+                    " Start it with asyncio.to_thread or contextvars.copy_context().run."
+                )
             return own
         from toolcrib.toolset.handwritten import chained
 

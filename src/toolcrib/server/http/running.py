@@ -46,7 +46,9 @@ def serve_http(engine: Engine, listener: socket.socket, workers: int, summary: s
     url = f"http://{f'[{host}]' if ':' in host else host}:{port}/mcp"
     log.info("%s", summary, extra={"fields": {"event": "listening", "url": url, "workers": workers}})
     config = uvicorn.Config(
-        functools.partial(_worker, engine.settings) if workers > 1 else functools.partial(_settled, app),
+        functools.partial(_worker, engine.settings)
+        if workers > 1
+        else functools.partial(_settled, engine, app),
         factory=True,
         workers=workers,
         lifespan="on",
@@ -70,10 +72,11 @@ def _worker(settings: Settings) -> HttpApp:
     export_telemetry(settings)
     engine = Engine.open(settings)
     log_records(engine.services.audit)
-    return _settled(HttpApp(engine))
+    return _settled(engine, HttpApp(engine))
 
 
-def _settled(app: HttpApp) -> HttpApp:
+def _settled(engine: Engine, app: HttpApp) -> HttpApp:
+    engine.services.callers_only = True
     settle()
     return app
 
