@@ -120,9 +120,11 @@ class RoundTrip:
         return "The server gave no answer" * is_down
 
     async def _try(self, case: _Case) -> None:
+        """On a copy, since what a call works out for an endpoint takes far more memory than that does."""
+        kept = case.endpoint
+        case.endpoint = kept.with_operation(kept.operation)
         await self._send_all(case)
-        # What the pipeline and the mock have worked out for it takes far more memory than the operation.
-        case.endpoint = case.endpoint.with_operation(case.endpoint.operation)
+        case.endpoint = kept
 
     async def _send_all(self, case: _Case) -> None:
         endpoint, result = case.endpoint, case.result
