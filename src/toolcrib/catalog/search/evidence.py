@@ -75,7 +75,7 @@ class Examiner:
         self._length = min(matches.mass, 6) / 3
         self._rarity = rarity.__getitem__
         self._unasked = _Unasked(matches, rarity).__getitem__
-        self._share = functools.cache(self._share_of)
+        self._share = functools.cache(functools.partial(_share_of, matches))
         self._objects = {
             t: m.strength for t, m in matches.by_term.items() if query.object.stop - 1 in m.words
         }
@@ -128,16 +128,6 @@ class Examiner:
         same_verb = card.verb in self._verbs or KINDS[card.kind] == self._query.intent
         return same_verb and self._nouns == set(card.title)
 
-    def _share_of(self, terms: Iterable[str]) -> float:
-        """Each word of the query counts once, by its best term."""
-        best: dict[int, float] = {}
-        for term in terms:
-            match = self._matches[term]
-            for word in match.words:
-                if match.gain > best.get(word, 0.0):
-                    best[word] = match.gain
-        return math.fsum(best.values())  # A set has no order, and rounding must not break ties.
-
     def _accounted(self, terms: tuple[str, ...]) -> tuple[float, float]:
         """How much of them is left, and the share that is not."""
         left = sum(map(self._unasked, terms))
@@ -149,3 +139,14 @@ class Examiner:
             if first and second and second.words[0] - first.words[-1] == 1:
                 best = max(best, first.strength * second.strength)
         return best
+
+
+def _share_of(matches: Matches, terms: Iterable[str]) -> float:
+    """Each word of the query counts once, by its best term."""
+    best: dict[int, float] = {}
+    for term in terms:
+        match = matches.by_term[term]
+        for word in match.words:
+            if match.gain > best.get(word, 0.0):
+                best[word] = match.gain
+    return math.fsum(best.values())  # A set has no order, and rounding must not break ties.
