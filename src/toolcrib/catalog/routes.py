@@ -185,7 +185,7 @@ class Routes:
                 node.grow()
             for route in node.ends:
                 found.append(Match(route, values, rank))
-        if len(found) > 1:
+        if found and (spanning or len(level) > 1):
             found.sort(key=lambda match: (-len(match.rank), match.rank))
         return found
 

@@ -45,13 +45,15 @@ def parse_path_value(parameter: Parameter, text: str, resolve: Resolve = _unknow
     """Undo the parameter's style and decode once. Scalars stay text, for validation to convert."""
     if parameter.media_type:
         return _from_media(parameter.media_type, unquote(text))
+    schema = parameter.schema
+    kind = schema["type"] if isinstance(schema.get("type"), str) else node_of(schema, resolve).kind
+    if parameter.style == "simple" and kind not in ("array", "object"):
+        return unquote(text)
     delimiter = styles.delimiter(parameter.style, styles.escape)
     if parameter.style == "label":
         text, delimiter = text.removeprefix("."), "." if parameter.explode else ","
     elif parameter.style == "matrix":
         delimiter = ";" if parameter.explode else ","
-    schema = parameter.schema
-    kind = schema["type"] if isinstance(schema.get("type"), str) else node_of(schema, resolve).kind
     if parameter.style == "matrix" and not (kind == "object" and parameter.explode):
         text = re.sub(f";{re.escape(styles.escape(parameter.name))}(?:=|(?=;|$))", ";", text)
     text = text.removeprefix(";") if parameter.style == "matrix" else text

@@ -78,8 +78,11 @@ def in_path(parameter: Parameter, value: Json) -> str:
     write = _RESERVED_IN_PATH if parameter.allow_reserved else escape
     if parameter.media_type:
         return escape(as_media(parameter.media_type, value))
-    if isinstance(value, str) and "/" in value and _spans_segments(parameter):
-        return "/".join(map(write, value.lstrip("/").split("/")))
+    if isinstance(value, str):
+        if "/" in value and _spans_segments(parameter):
+            return "/".join(map(write, value.lstrip("/").split("/")))
+        if parameter.style == "simple":
+            return write(value)
     if parameter.style == "matrix":
         found = pairs(parameter.name, value, "matrix", parameter.explode, write)
         return "".join(f";{escape(name)}={text}" if text else f";{escape(name)}" for name, text in found)
