@@ -23,7 +23,7 @@ from huggingface_hub import hf_hub_download
 from toolcrib.catalog.search.languages import folded
 from toolcrib.catalog.search.lexicon import SYNONYM
 from toolcrib.catalog.search.terms import DATA, STOP, stem
-from toolcrib.model.files import write_atomically
+from toolcrib.system.files import write_atomically
 
 HERE = Path(__file__).parent
 TEACHERS = {"sentence-transformers/all-mpnet-base-v2": 1.2, "sentence-transformers/all-MiniLM-L6-v2": 1.0}

@@ -17,8 +17,8 @@ from toolcrib.catalog.cache import MAX_BYTES, VERSIONS_KEPT
 from toolcrib.catalog.compiler import start_loading
 from toolcrib.catalog.store import OPEN_PER_THREAD, RESOLVERS_KEPT
 from toolcrib.model.errors import SpecError
-from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import ApiSettings
+from toolcrib.system.files import write_atomically
 
 PATHS = {"/a": {"get": {}}}
 LOAD = """

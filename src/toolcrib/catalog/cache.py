@@ -19,8 +19,8 @@ import msgspec
 from msgspec import Struct
 
 from toolcrib.catalog.store import CompiledSpec, File, Summary
-from toolcrib.model.files import draft_for, write_atomically
-from toolcrib.model.folders import cache_dir
+from toolcrib.system.files import draft_for, write_atomically
+from toolcrib.system.folders import cache_dir
 
 MAX_BYTES = 2 * 2**30
 MAX_IDLE_SECONDS = 30 * 86_400

@@ -14,7 +14,7 @@ import sys
 from toolcrib.catalog.compilation import Compiled, Job, compile_spec
 from toolcrib.catalog.store import CompiledSpec, File
 from toolcrib.model.errors import SpecError
-from toolcrib.model.program import PYTHON, child_environment
+from toolcrib.system.program import PYTHON, child_environment
 
 
 class Worker:

@@ -7,8 +7,8 @@ import click
 from toolcrib.cli.options import OUTPUT, json_option, open_engine, pause_collector, toolset_options
 from toolcrib.cli.output import note, print_json
 from toolcrib.cli.reports import check_replaceable, print_lines
-from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import Settings
+from toolcrib.system.files import write_atomically
 
 if TYPE_CHECKING:
     from toolcrib.quality.check import Report

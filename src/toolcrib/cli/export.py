@@ -15,9 +15,9 @@ from toolcrib.cli.options import (
 )
 from toolcrib.cli.output import note, pretty, print_json
 from toolcrib.model.envelope import to_json
-from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import Json, JsonObject
+from toolcrib.system.files import write_atomically
 from toolcrib.tools.definition import BYTES_PER_TOKEN
 from toolcrib.tools.providers import FORMATS, definitions
 from toolcrib.tools.providers.dialect import Keys

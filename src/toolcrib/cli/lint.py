@@ -6,8 +6,8 @@ import click
 from toolcrib.cli.options import FILE, SENDING, json_option, pause_collector, toolset_options
 from toolcrib.cli.output import note, print_json
 from toolcrib.cli.reports import check_replaceable, print_lines
-from toolcrib.model.files import write_json
 from toolcrib.model.settings import Settings
+from toolcrib.system.files import write_json
 
 if TYPE_CHECKING:
     from toolcrib.quality.lint.fixes import Fixed

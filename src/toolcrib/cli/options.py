@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import click
 
 from toolcrib.cli.output import note
-from toolcrib.model.folders import state_dir
 from toolcrib.model.settings import Settings
+from toolcrib.system.folders import state_dir
 
 if TYPE_CHECKING:
     import socket
@@ -155,7 +155,7 @@ def _protect_inputs(settings: Settings, toolset_file: str) -> None:
 
 def listen_locally(port: int) -> "socket.socket":
     """For `--port`."""
-    from toolcrib.model.listening import listen_on
+    from toolcrib.system.listening import listen_on
 
     return listen_on("127.0.0.1", port)
 

@@ -9,8 +9,8 @@ from toolcrib.cli.call import call_options, run_call
 from toolcrib.cli.options import SENDING, json_option, open_engine, toolset_options
 from toolcrib.cli.output import note, plain, print_json
 from toolcrib.model.errors import ConfigError, did_you_mean
-from toolcrib.model.files import write_atomically
 from toolcrib.model.settings import Settings
+from toolcrib.system.files import write_atomically
 
 _NOT_SENDING = ("mode", *SENDING[1:])
 

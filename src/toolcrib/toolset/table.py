@@ -4,9 +4,9 @@ import functools
 import logging
 
 from toolcrib.catalog.catalog import Catalog
-from toolcrib.model.collector import collector_paused
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError
+from toolcrib.system.collector import collector_paused
 from toolcrib.tools.definition import BUILT_IN, Definition
 from toolcrib.tools.tool import Tool, build_tools
 

@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from toolcrib.model.api import Api
 from toolcrib.model.errors import CallError
-from toolcrib.model.files import write_atomically
-from toolcrib.model.folders import state_dir
 from toolcrib.model.http import origin_of, origin_without_login
 from toolcrib.model.pin import PinnedApi
 from toolcrib.model.settings import ApiSettings
+from toolcrib.system.files import write_atomically
+from toolcrib.system.folders import state_dir
 
 T = TypeVar("T", bound=Struct)
 

@@ -7,8 +7,8 @@ from decimal import Decimal, InvalidOperation
 
 import msgspec
 
-from toolcrib.model.collector import collector_paused
 from toolcrib.model.types import Json
+from toolcrib.system.collector import collector_paused
 
 _SURROGATE_OR_ESCAPE = re.compile(
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)|\\.", re.DOTALL

@@ -7,9 +7,9 @@ from typing import Literal
 import msgspec
 
 from toolcrib.model.errors import ConfigError
-from toolcrib.model.files import write_json
 from toolcrib.quality.lint.findings import Report
 from toolcrib.sources.text import read_text
+from toolcrib.system.files import write_json
 
 
 class _Baseline(msgspec.Struct, forbid_unknown_fields=True):

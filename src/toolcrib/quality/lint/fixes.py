@@ -16,11 +16,11 @@ from msgspec import Struct
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.api import Place, pointer_names
 from toolcrib.model.errors import BrokenOperation, ConfigError, SpecError
-from toolcrib.model.files import write_atomically
 from toolcrib.model.http import is_url
 from toolcrib.model.types import JsonObject
 from toolcrib.quality.lint.splice import KEY, add_ids
 from toolcrib.sources.text import load_data, read_text
+from toolcrib.system.files import write_atomically
 from toolcrib.tools.names import generated_id, tool_names
 
 

@@ -8,9 +8,9 @@ from statistics import fmean, median
 import msgspec
 
 from toolcrib.model.errors import ConfigError, unknown_version
-from toolcrib.model.files import write_json
 from toolcrib.quality.selection.trials import Trial
 from toolcrib.sources.text import load_data, read_bytes
+from toolcrib.system.files import write_json
 
 BASELINE_FORMAT = 1
 

@@ -14,12 +14,12 @@ from typing import TypeAlias
 import msgspec
 
 from toolcrib.model.errors import ToolcribError
-from toolcrib.model.program import PYTHON, child_environment
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
 from toolcrib.quality.lint import RULES, Finding, Report, lint
 from toolcrib.quality.lint.findings import SEVERITIES
 from toolcrib.quality.lint.text import short_path
+from toolcrib.system.program import PYTHON, child_environment
 from toolcrib.toolset.engine import Engine
 
 _PAGE = 60

@@ -14,13 +14,13 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from toolcrib.model.errors import ConfigError
-from toolcrib.model.listening import listen_on
 from toolcrib.model.settings import Settings
 from toolcrib.server.http.app import HttpApp
 from toolcrib.server.http.sites import NEEDS_AUTHENTICATION, is_loopback
 from toolcrib.server.logs import log_as_json, log_records
 from toolcrib.server.loop import UVICORN, settle
 from toolcrib.server.telemetry import export_telemetry
+from toolcrib.system.listening import listen_on
 from toolcrib.toolset.engine import Engine
 
 _HEADER_BYTES = 64 * 1024

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from toolcrib.model.collector import collector_paused
 from toolcrib.model.errors import ConfigError, did_you_mean
 from toolcrib.model.types import JsonObject, Schema
+from toolcrib.system.collector import collector_paused
 from toolcrib.tools.definition import Definition
 from toolcrib.tools.providers.anthropic import Anthropic
 from toolcrib.tools.providers.bedrock import Bedrock

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolcrib.model.errors import ConfigError
-from toolcrib.model.files import write_atomically
 from toolcrib.model.types import Json, JsonObject
+from toolcrib.system.files import write_atomically
 from toolcrib.toolset.clients import jsonc
 from toolcrib.toolset.clients.known import Client
 from toolcrib.toolset.file.editing import Change, edit_toml

@@ -8,11 +8,11 @@ import msgspec
 
 from toolcrib.calls.credentials.variables import REFERENCE
 from toolcrib.model.errors import ConfigError
-from toolcrib.model.folders import cache_dir, state_dir
 from toolcrib.model.http import is_url
-from toolcrib.model.program import PROGRAM
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
+from toolcrib.system.folders import cache_dir, state_dir
+from toolcrib.system.program import PROGRAM
 from toolcrib.toolset.clients.known import Client
 from toolcrib.toolset.file.literals import literal_secrets
 from toolcrib.toolset.options import TOOLSET_FILE, split_spec

@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from toolcrib.model.errors import ConfigError
-from toolcrib.model.files import write_atomically
 from toolcrib.model.http import is_url
 from toolcrib.model.settings import VERSION, ApiSettings, Settings
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.sources.text import decode_text
+from toolcrib.system.files import write_atomically
 from toolcrib.toolset.file import parse_settings
 from toolcrib.toolset.file.editing import Change, edit_toml
 from toolcrib.toolset.file.lock import Lock

@@ -11,13 +11,13 @@ import msgspec
 from msgspec import Struct, structs
 
 from toolcrib.model.errors import ConfigError, unknown_version
-from toolcrib.model.files import write_atomically, write_json
-from toolcrib.model.folders import state_dir
 from toolcrib.model.http import is_url
 from toolcrib.model.pin import Pin, PinnedApi, PinnedDocument
 from toolcrib.model.settings import ApiSettings, Settings
 from toolcrib.sources.snapshot import Snapshot
 from toolcrib.sources.text import read_text
+from toolcrib.system.files import write_atomically, write_json
+from toolcrib.system.folders import state_dir
 
 VERSION = 1
 
