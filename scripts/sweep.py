@@ -27,7 +27,6 @@ from pathlib import Path
 import jsonschema_rs
 
 from toolcrib.calls.encoding import encode
-from toolcrib.calls.validation import validate
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.compiler import start_loading
 from toolcrib.model.endpoint import Endpoint
@@ -36,6 +35,7 @@ from toolcrib.model.errors import BrokenOperation, CallError, SpecError
 from toolcrib.model.settings import ApiSettings, Settings
 from toolcrib.model.types import Schema
 from toolcrib.tools.definition import Definition
+from toolcrib.tools.inputs import validate
 from toolcrib.tools.inspection import inspect
 from toolcrib.tools.names import ARGUMENT_NAME, TOOL_NAME
 from toolcrib.tools.providers import FORMATS, illegal

@@ -13,7 +13,6 @@ from toolcrib.calls.local import attempting, run_here
 from toolcrib.calls.rest import RestExchange
 from toolcrib.calls.results import Results, check_select
 from toolcrib.calls.services import Services
-from toolcrib.calls.validation import validate
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.guard import check_path, with_fixed
 from toolcrib.model.call import Call, Caller, Phrasing
@@ -21,6 +20,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import Envelope, new_request_id, to_json
 from toolcrib.model.errors import CallError, Issue
 from toolcrib.model.http import Reply, Request
+from toolcrib.tools.inputs import validate
 
 
 class Exchange(Protocol):

@@ -31,6 +31,14 @@ class _Rules(Struct, frozen=True):
     required: list[_Rule]
 
 
+def validate(endpoint: Endpoint, inputs: Inputs) -> Inputs:
+    """`inputs` in their declared types. Raises a `CallError` that names every problem."""
+    checked, faults = check_inputs(endpoint, inputs)
+    if faults:
+        raise refusal(endpoint, faults)
+    return checked
+
+
 def check_inputs(endpoint: Endpoint, inputs: Inputs) -> tuple[Inputs, list[Fault]]:
     """`inputs` in their declared types, and every problem with them."""
     checked, checker = Inputs(), Checker("request", convert=True)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 
 from toolcrib.calls.pipeline import Pipeline
 from toolcrib.calls.services import Services, StandIn
-from toolcrib.calls.validation import validate
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.compiler import Loading
 from toolcrib.catalog.filters import Filter
@@ -32,6 +31,7 @@ from toolcrib.tools.definition import (
     LIST_OPERATIONS,
     Definition,
 )
+from toolcrib.tools.inputs import validate
 from toolcrib.tools.tool import Tool
 from toolcrib.toolset import discovery
 from toolcrib.toolset.built_in_arguments import check_depth, checked

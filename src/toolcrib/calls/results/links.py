@@ -11,13 +11,13 @@ from urllib.parse import SplitResult, parse_qs, quote, unquote, unquote_plus, ur
 
 from msgspec import UNSET, Struct, structs
 
-from toolcrib.calls.validation import validate
 from toolcrib.model.call import Call
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import JsonObject
+from toolcrib.tools.inputs import validate
 from toolcrib.tools.paging.inference import Controls, controls
 from toolcrib.tools.paging.names import INPUTS, POSITIONS, fold
 

@@ -7,12 +7,12 @@ from msgspec import UNSET, structs
 from toolcrib.calls.results.links import DeadEnd, Target, query_value, relations, with_query, without_position
 from toolcrib.calls.results.markup import as_page
 from toolcrib.calls.results.trail import Trail, content_mark, is_shown_again
-from toolcrib.calls.validation import validate
 from toolcrib.model.call import Call
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply
 from toolcrib.model.paging import Paging
 from toolcrib.model.types import Json
+from toolcrib.tools.inputs import validate
 from toolcrib.tools.paging import contract
 from toolcrib.tools.paging.inference import controls
 from toolcrib.tools.paging.names import ITEMS, MAYBE_LAST, MAYBE_MORE
