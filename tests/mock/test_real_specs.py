@@ -8,8 +8,8 @@ from support.mocking import check, serving_mock
 from support.outside import downloaded, shared
 
 from toolcrib import Toolset
+from toolcrib.tools.by_path import call_arguments
 from toolcrib.tools.example import example_inputs
-from toolcrib.tools.inspection import call_arguments
 
 pytestmark = pytest.mark.slow
 

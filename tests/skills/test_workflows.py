@@ -20,9 +20,9 @@ from support.upstream import Answer
 
 from toolcrib import Toolset
 from toolcrib.calls.local.journal import LEASE_SECONDS
+from toolcrib.model.errors import SkillError
 from toolcrib.skills.arazzo.criteria import compile_criterion
 from toolcrib.skills.arazzo.document import Criterion
-from toolcrib.skills.folder import SkillError
 
 TEXT = {"type": "string"}
 ROUTES = [

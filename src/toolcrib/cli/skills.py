@@ -98,7 +98,7 @@ def run(settings: Settings, skill: str, pairs: tuple[str, ...], workflow: str | 
       toolcrib skills run refund-in-full orderId=o_17 --skills skills --spec shop.yaml
     """
     from toolcrib.catalog.policy import SKILLS
-    from toolcrib.skills.folder import SkillError
+    from toolcrib.model.errors import SkillError
     from toolcrib.skills.loading import load_skills
     from toolcrib.skills.operations import file_operation
 

@@ -14,7 +14,7 @@ from toolcrib.model.operation import Inputs
 from toolcrib.model.paging import Paging
 from toolcrib.model.types import Json
 from toolcrib.tools.paging import contract
-from toolcrib.tools.paging.inference import controls
+from toolcrib.tools.paging.controls import controls
 from toolcrib.tools.paging.names import INPUTS, fold
 from toolcrib.tools.paging.signs import Sign, survey, whole_number
 from toolcrib.tools.paging.slots import Slot

@@ -10,7 +10,7 @@ from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.verbs import split_words
 from toolcrib.skills.folder import MAIN
-from toolcrib.tools.inspection import required_inputs
+from toolcrib.tools.by_path import required_inputs
 from toolcrib.tools.prose import as_sentence, brief
 
 _LISTED_WHOLE = 40  # operations; a larger API gets its categories

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from toolcrib.model.errors import ConfigError, ToolcribError, did_you_mean
+from toolcrib.model.errors import ConfigError, SkillError, did_you_mean
 from toolcrib.model.types import JsonObject
 from toolcrib.sources.text import decode_text, load_data, read_bytes
 
@@ -16,10 +16,6 @@ NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|$)", re.DOTALL)
 _LONGEST = {"name": 64, "description": 1024, "license": 4096, "compatibility": 500, "allowed-tools": 4096}
-
-
-class SkillError(ToolcribError):
-    """One Skill cannot be used; the others go on."""
 
 
 class Skill(Struct, frozen=True):

@@ -13,8 +13,9 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError, did_you_mean
 from toolcrib.model.verbs import READING, split_words
 from toolcrib.skills.folder import MAIN, Skill
-from toolcrib.tools.body import body_shapes
+from toolcrib.tools.body import takes_any_field
 from toolcrib.tools.definition import BUILT_IN
+from toolcrib.tools.inputs import input_names
 
 _FENCED = re.compile(r"^ *```.*?^ *```", re.DOTALL | re.MULTILINE)
 _SPAN = re.compile(r"`([^`\n]{1,300})`")
@@ -23,18 +24,6 @@ _CALL = re.compile(r"([A-Za-z_][\w./#-]*)(?:\((.*)\))?")
 _ASSIGNMENT = re.compile(r"([\w$.\[\]-]+) ?=.*")
 _VERBS = READING | {"create", "add", "update", "edit", "delete", "remove", "send"}
 _OF_CALL_API = set(BUILT_IN["call_api"].input_schema["properties"])
-
-
-def body_fields(endpoint: Endpoint) -> set[str]:
-    return {name for shape in endpoint.derive(body_shapes) for name in shape.node.properties}
-
-
-def takes_any_field(endpoint: Endpoint) -> bool:
-    return any(not shape.node.properties for shape in endpoint.derive(body_shapes))
-
-
-def argument_names(endpoint: Endpoint) -> set[str]:
-    return {parameter.name for parameter in endpoint.operation.parameters} | body_fields(endpoint)
 
 
 def prose_faults(skill: Skill, catalog: Catalog) -> list[str]:
@@ -84,7 +73,7 @@ class _Reader:
             except CallError as error:
                 if route or error.code != "not_found" or (call and self._looks_like_an_id(call[1], call[2])):
                     unknown.append((span, error))
-        known = {name for endpoint in endpoints for name in argument_names(endpoint)} | _OF_CALL_API
+        known = {name for endpoint in endpoints for name in input_names(endpoint)} | _OF_CALL_API
         yield from (f"`{span}`: {error.message}" for span, error in unknown if span not in known)
         for name in arguments if endpoints and not unknown else ():
             is_name = re.fullmatch(r"[\w$][\w$.\[\]-]*", name)

@@ -10,13 +10,14 @@ from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.api import Place
 from toolcrib.model.call import Call, Caller
 from toolcrib.model.endpoint import Endpoint
+from toolcrib.model.errors import SkillError
 from toolcrib.model.operation import Body, Content, Entry, Operation, Response
 from toolcrib.model.types import Json, JsonObject, Schema
 from toolcrib.skills.arazzo.expressions import expressions_in
 from toolcrib.skills.arazzo.linking import Linker
 from toolcrib.skills.arazzo.plan import Plan
 from toolcrib.skills.arazzo.running import Run
-from toolcrib.skills.folder import MAIN, Skill, SkillError
+from toolcrib.skills.folder import MAIN, Skill
 from toolcrib.sources.openapi.keywords import plain_keywords
 from toolcrib.tools.body import answer_node
 from toolcrib.tools.schema import node_of

@@ -144,3 +144,17 @@ def _labelled(shapes: list[Shape]) -> Iterator[Shape]:
         yield Shape(
             node, label or (f"with {marks[0]}" if marks else node.kind or "other"), tag, shape.is_parent
         )
+
+
+def offered(endpoint: Endpoint, body: Node) -> Node:
+    """The body without the fields that the model does not give."""
+    hidden = {name: {"readOnly": True} for location, name in endpoint.hidden if location == "body"}
+    return body.child({"allOf": [body.schema, {"properties": hidden}]}) if hidden else body
+
+
+def body_fields(endpoint: Endpoint) -> set[str]:
+    return {name for shape in endpoint.derive(body_shapes) for name in shape.node.properties}
+
+
+def takes_any_field(endpoint: Endpoint) -> bool:
+    return any(not shape.node.properties for shape in endpoint.derive(body_shapes))

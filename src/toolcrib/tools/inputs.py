@@ -9,7 +9,7 @@ from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import LOCATIONS, Inputs, Location, Parameter
 from toolcrib.model.types import Json, JsonObject
-from toolcrib.tools.body import body_node, has_field, takes_files
+from toolcrib.tools.body import body_fields, body_node, has_field, takes_files
 from toolcrib.tools.schema import Node, node_of
 from toolcrib.tools.schema.checking import Checked, Checker
 from toolcrib.tools.schema.faults import REQUIRED, Fault, unknown
@@ -148,3 +148,7 @@ def _field_names(node: Node) -> Iterator[str]:
     yield from node.fields("request")
     for variant in node.variants if node.union != "discriminator" else ():
         yield from _field_names(variant.node)
+
+
+def input_names(endpoint: Endpoint) -> set[str]:
+    return {parameter.name for parameter in endpoint.operation.parameters} | body_fields(endpoint)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import PLACEHOLDER, Parameter
 from toolcrib.model.types import Json, Schema
 from toolcrib.tools import styles
@@ -74,3 +75,7 @@ def _from_media(media_type: str, text: str) -> Json:
         return msgspec.json.decode(text) if "json" in media_type.lower() else text
     except (ValueError, RecursionError):
         return text
+
+
+def behind_placeholders(endpoint: Endpoint) -> dict[str, Parameter]:
+    return path_parameters(endpoint.entry.path, endpoint.operation.parameters)

@@ -10,9 +10,9 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError, Issue
 from toolcrib.model.operation import Inputs, Parameter
 from toolcrib.model.types import JsonObject
+from toolcrib.tools.by_path import call_arguments
 from toolcrib.tools.definition import CALL_API, GET_MORE_RESULTS
-from toolcrib.tools.inspection import call_arguments
-from toolcrib.tools.paths import parse_path_value, path_parameters
+from toolcrib.tools.paths import behind_placeholders, parse_path_value
 from toolcrib.tools.tool import Tool
 
 
@@ -68,7 +68,7 @@ def call_by_path(resolved: Resolved, arguments: JsonObject) -> Call:
 
 
 def _path_values(resolved: Resolved) -> JsonObject:
-    declared, resolve = resolved.endpoint.derive(_path_parameters), resolved.endpoint.operation.resolve
+    declared, resolve = resolved.endpoint.derive(behind_placeholders), resolved.endpoint.operation.resolve
     values, issues = {}, []
     for name, text in resolved.values.items():
         if text[:1] == "{" and text.casefold() == f"{{{name.casefold()}}}":
@@ -78,10 +78,6 @@ def _path_values(resolved: Resolved) -> JsonObject:
         hint = "Put each value in place of its {name} in the path."
         raise CallError("validation_error", "The path still has placeholders.", hint, issues=issues)
     return values
-
-
-def _path_parameters(endpoint: Endpoint) -> dict[str, Parameter]:
-    return path_parameters(endpoint.entry.path, endpoint.operation.parameters)
 
 
 def _header_parameters(endpoint: Endpoint) -> dict[str, Parameter]:

@@ -18,7 +18,7 @@ from toolcrib.model.errors import CallError
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import JsonObject
 from toolcrib.tools.inputs import validate
-from toolcrib.tools.paging.inference import Controls, controls
+from toolcrib.tools.paging.controls import Controls, controls
 from toolcrib.tools.paging.names import INPUTS, POSITIONS, fold
 
 Claims: TypeAlias = Callable[[str, str], bool]

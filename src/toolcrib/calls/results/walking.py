@@ -15,7 +15,8 @@ from toolcrib.model.call import Call, Caller
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply
 from toolcrib.model.types import Json
-from toolcrib.tools.paging.inference import controls, names_its_pages
+from toolcrib.tools.paging.controls import controls
+from toolcrib.tools.paging.inference import names_its_pages
 from toolcrib.tools.paging.names import ENVELOPES
 from toolcrib.tools.paging.signs import MAX_FIELDS
 

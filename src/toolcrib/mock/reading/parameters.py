@@ -10,7 +10,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.http import FORM, essence
 from toolcrib.model.operation import LOCATIONS, Inputs
 from toolcrib.model.types import Json
-from toolcrib.tools.paths import parse_path_value, path_parameters
+from toolcrib.tools.paths import behind_placeholders, parse_path_value
 from toolcrib.tools.schema import node_of
 
 
@@ -18,7 +18,7 @@ class ParameterReader:
     def __init__(self, endpoint: Endpoint) -> None:
         operation = endpoint.operation
         self._resolve = operation.resolve
-        self._path = path_parameters(endpoint.entry.path, operation.parameters)
+        self._path = endpoint.derive(behind_placeholders)
         # The mock needs no credential, and keeps none that it is sent.
         secrets = endpoint.hidden - endpoint.fixed.keys()
         self._fields: dict[str, dict[str, Field]] = {location: {} for location in LOCATIONS}

@@ -11,7 +11,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import Parameter
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.model.verbs import split_words
-from toolcrib.tools.paths import path_parameters
+from toolcrib.tools.paths import behind_placeholders
 from toolcrib.tools.schema import Node, node_of
 from toolcrib.tools.schema.checking import Checker
 from toolcrib.tools.styles import as_text, escape
@@ -156,10 +156,6 @@ def address_of(endpoint: Endpoint, values: JsonObject) -> Address:
     parameters, values = endpoint.derive(behind_placeholders), values | _fixed_in_path(endpoint)
     texts = {mark: escape(as_text(values[p.name])) for mark, p in parameters.items() if p.name in values}
     return endpoint.derive(Layout).address(texts)
-
-
-def behind_placeholders(endpoint: Endpoint) -> dict[str, Parameter]:
-    return path_parameters(endpoint.entry.path, endpoint.operation.parameters)
 
 
 def _fixed_in_path(endpoint: Endpoint) -> JsonObject:

@@ -14,7 +14,8 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.operation import Inputs
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.model.verbs import looks_like_read, split_words
-from toolcrib.quality.check.ledger import Filled, Thing, address_of, behind_placeholders
+from toolcrib.quality.check.ledger import Filled, Thing, address_of
+from toolcrib.tools.paths import behind_placeholders
 from toolcrib.tools.schema import Node, node_of
 from toolcrib.tools.schema.checking import Checker
 

@@ -4,7 +4,7 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.types import JsonObject
 from toolcrib.model.verbs import split_words
 from toolcrib.tools.example import example_value
-from toolcrib.tools.paging.inference import controls
+from toolcrib.tools.paging.controls import controls
 from toolcrib.tools.schema import node_of
 
 _REFERENCES = frozenset({"id", "ids", "uid", "sha", "ref"})

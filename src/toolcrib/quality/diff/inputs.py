@@ -8,8 +8,7 @@ from toolcrib.quality.diff.changes import Finding
 from toolcrib.quality.diff.schemas import CLOSED, presence
 from toolcrib.quality.diff.walk import Comparer
 from toolcrib.tools.arguments import parameter_input
-from toolcrib.tools.body import body_node, body_shapes, is_blank
-from toolcrib.tools.inspection.field_paths import offered
+from toolcrib.tools.body import body_node, body_shapes, is_blank, offered
 from toolcrib.tools.schema import Node
 
 

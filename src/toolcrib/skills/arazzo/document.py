@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import UNSET, Meta
 
+from toolcrib.model.errors import SkillError
 from toolcrib.model.types import Json, JsonObject
-from toolcrib.skills.folder import SkillError
 from toolcrib.sources.text import load_data, read_bytes
 
 # These hold the author's own data, in which `x-` means nothing.

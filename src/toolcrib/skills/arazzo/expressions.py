@@ -9,8 +9,8 @@ from msgspec import UNSET, Struct
 
 from toolcrib.model.api import unescape_token
 from toolcrib.model.envelope import as_text
+from toolcrib.model.errors import SkillError
 from toolcrib.model.types import Json, JsonObject
-from toolcrib.skills.folder import SkillError
 
 MAX_LENGTH = 1000
 _ROOTS = "url|method|statusCode|request|response|inputs|outputs|steps|workflows|sourceDescriptions|components"

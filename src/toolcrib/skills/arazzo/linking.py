@@ -9,7 +9,7 @@ from pathlib import Path
 
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.errors import BrokenOperation, did_you_mean
+from toolcrib.model.errors import BrokenOperation, SkillError, did_you_mean
 from toolcrib.skills.arazzo.criteria import compile_criterion
 from toolcrib.skills.arazzo.document import Action, Document, Source, Step, read_document
 from toolcrib.skills.arazzo.expressions import Expression, expressions_in, pointer_steps
@@ -21,7 +21,6 @@ from toolcrib.skills.arazzo.requests import (
     step_parameters,
     step_payload,
 )
-from toolcrib.skills.folder import SkillError
 
 MAX_WORKFLOWS = 50
 _IN_SOURCE = re.compile(r"\$sourceDescriptions\.([\w-]+)\.(.+)")

@@ -8,10 +8,10 @@ from xml.sax.saxutils import escape
 import msgspec
 from msgspec import UNSET, Struct
 
+from toolcrib.model.errors import SkillError
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.skills.arazzo.document import RequestBody
 from toolcrib.skills.arazzo.expressions import EMBEDDED, fill, pointer_steps
-from toolcrib.skills.folder import SkillError
 
 _STRING_OR_EXPRESSION = re.compile(rf'"(?:\\.|[^"\\])*+"?|{EMBEDDED.pattern}', re.DOTALL)
 

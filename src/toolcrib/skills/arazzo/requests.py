@@ -1,7 +1,7 @@
 """Fitting a step's parameters and payload to its operation."""
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.errors import did_you_mean
+from toolcrib.model.errors import SkillError, did_you_mean
 from toolcrib.model.http import by_media_type, essence
 from toolcrib.model.operation import LOCATIONS
 from toolcrib.model.types import Json
@@ -9,9 +9,9 @@ from toolcrib.skills.arazzo.document import Parameter, Step
 from toolcrib.skills.arazzo.expressions import expressions_in
 from toolcrib.skills.arazzo.payload import Payload, compile_payload
 from toolcrib.skills.arazzo.plan import Plan
-from toolcrib.skills.folder import SkillError
-from toolcrib.skills.mentions import argument_names, body_fields, takes_any_field
-from toolcrib.tools.inspection import required_inputs
+from toolcrib.tools.body import body_fields, takes_any_field
+from toolcrib.tools.by_path import required_inputs
+from toolcrib.tools.inputs import input_names
 
 _SET_BY_TOOLCRIB = {"authorization", "accept", "content-type"}
 
@@ -30,7 +30,7 @@ def step_parameters(plan: Plan, step: Step, endpoint: Endpoint) -> dict[tuple[st
         if place := _declared(endpoint, parameter):
             given[place] = parameter.value
         elif not _is_ours(parameter):
-            advice = did_you_mean(parameter.name, argument_names(endpoint))
+            advice = did_you_mean(parameter.name, input_names(endpoint))
             raise SkillError(
                 f"{endpoint.entry.key} has no {parameter.location} parameter {parameter.name!r}.{advice}"
             )

@@ -11,14 +11,13 @@ from toolcrib.calls.local.journal import Journal
 from toolcrib.calls.pipeline import Pipeline
 from toolcrib.model.call import Call, Caller
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.errors import CallError
+from toolcrib.model.errors import CallError, SkillError
 from toolcrib.model.operation import LOCATIONS, Inputs
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.skills.arazzo.expressions import fill
 from toolcrib.skills.arazzo.plan import Move, Plan, Reaction
 from toolcrib.skills.arazzo.requests import in_media_type
 from toolcrib.skills.arazzo.sending import Failed, Paused, Sender, Sent, Stopped
-from toolcrib.skills.folder import SkillError
 
 MAX_STEPS = 200
 MAX_NESTING = 10

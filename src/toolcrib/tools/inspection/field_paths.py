@@ -6,13 +6,12 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import LOCATIONS
 from toolcrib.tools.arguments import Input, parameter_input
-from toolcrib.tools.body import body_node, body_shapes
-from toolcrib.tools.inspection.outline import fields_of, innermost
+from toolcrib.tools.body import body_node, body_shapes, offered
+from toolcrib.tools.by_path import PLACES
 from toolcrib.tools.prose import listing
 from toolcrib.tools.schema import Direction, Node, node_of
 from toolcrib.tools.schema.faults import unknown
-
-PLACES = {"path": "path", "query": "query", "header": "headers", "cookie": "headers"}
+from toolcrib.tools.schema.unwrapping import fields_of, innermost
 
 
 def parameter_groups(endpoint: Endpoint) -> dict[str, list[Input]]:
@@ -20,12 +19,6 @@ def parameter_groups(endpoint: Endpoint) -> dict[str, list[Input]]:
     for parameter in sorted(endpoint.parameters, key=lambda p: (LOCATIONS.index(p.location), not p.required)):
         groups.setdefault(PLACES[parameter.location], []).append(parameter_input(endpoint, parameter))
     return groups
-
-
-def offered(endpoint: Endpoint, body: Node) -> Node:
-    """The body without the fields that the model does not give."""
-    hidden = {name: {"readOnly": True} for location, name in endpoint.hidden if location == "body"}
-    return body.child({"allOf": [body.schema, {"properties": hidden}]}) if hidden else body
 
 
 def response_node(endpoint: Endpoint) -> Node | None:

@@ -5,7 +5,8 @@ from collections import deque
 from itertools import islice
 
 from toolcrib.model.envelope import to_json
-from toolcrib.tools.schema import Direction, Node
+from toolcrib.tools.schema import Node
+from toolcrib.tools.schema.unwrapping import fields_of, innermost
 
 _MAX_DEPTH = 4
 _MORE = "…"
@@ -48,31 +49,3 @@ def outline(node: Node, room: int) -> str:
             )
             waiting.extend((child, depth + 1) for child in opened)
     return str(root)
-
-
-def innermost(node: Node) -> tuple[Node, int]:
-    """What lies within any arrays and nullable wrappers, and the number of those arrays."""
-    arrays = 0
-    for _ in range(8):
-        real = (
-            [v.node for v in node.variants if v.node.kind != "null"]
-            if node.union in ("oneOf", "anyOf")
-            else []
-        )
-        if len(real) == 1:
-            node = real[0]
-        elif node.kind == "array" or any(variant.kind == "array" for variant in real[:1]):
-            node, arrays = (real[0] if real else node).items, arrays + 1
-        else:
-            break
-    return node, arrays
-
-
-def fields_of(node: Node, direction: Direction) -> dict[str, Node]:
-    """The fields that an object may have, in any of its alternatives."""
-    fields = dict(node.fields(direction))
-    if node.union in ("oneOf", "anyOf"):
-        for variant in node.variants[:20]:
-            for name, field in fields_of(variant.node, direction).items():
-                fields.setdefault(name, field)
-    return fields

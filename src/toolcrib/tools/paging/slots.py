@@ -11,6 +11,7 @@ from toolcrib.model.types import Json, Schema
 from toolcrib.tools.body import body_node
 from toolcrib.tools.paging.names import INPUTS, VAGUE, WRAPPERS, fold
 from toolcrib.tools.schema import Node, merged, node_of
+from toolcrib.tools.schema.unwrapping import without_null
 
 _ROLES = {name: (role, rank) for role, names in INPUTS.items() for rank, name in enumerate(names)}
 _NESTS = WRAPPERS | {"options", "variables", "pageable", "pagerequest"}
@@ -244,10 +245,3 @@ def _within(slot: Slot) -> Iterator[tuple[str, Slot]]:
 
 def _field(location: str, keys: tuple[str, ...], node: Node, description: str = "") -> Slot:
     return Slot(location, keys, without_null(node), description or str(node.schema.get("description", "")))
-
-
-def without_null(node: Node) -> Node:
-    """The first alternative that is not null, since optional values are often written as unions."""
-    if node.union in ("oneOf", "anyOf"):
-        return next((variant.node for variant in node.variants if variant.node.kind != "null"), node)
-    return node

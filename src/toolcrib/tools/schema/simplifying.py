@@ -1,9 +1,6 @@
 """A schema as a model reads it: self-contained, free of OpenAPI's own keywords, and small."""
 
 import contextlib
-import functools
-import re
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -13,7 +10,8 @@ from toolcrib.model.components import Resolve, cached_per_description
 from toolcrib.model.envelope import as_text, to_json
 from toolcrib.model.types import Json, Schema
 from toolcrib.tools.prose import brief, joined, listing
-from toolcrib.tools.schema.limits import BOUNDS, LIMITS
+from toolcrib.tools.schema.constraints import is_portable, shown_constraints
+from toolcrib.tools.schema.limits import LIMITS
 from toolcrib.tools.schema.merging import reference_of
 from toolcrib.tools.schema.node import Direction, Node
 
@@ -22,11 +20,7 @@ T = TypeVar("T")
 MAX_REPEATS = 2  # of one schema within itself
 MAX_SUBTYPES = 8  # shown side by side
 
-_PLAIN_FORMATS = frozenset({"int32", "int64", "float", "double", "binary"})
 _CONSTRAINING = LIMITS | {"format", "not"}
-_TELLING_FORMATS = frozenset({"date", "date-time", "time", "duration", "uuid", "email", "ipv4", "ipv6"})
-_ECMA_ESCAPE = re.compile(r"\\[\^$\\.*+?()\[\]{}|/\-dDwWsSbBnrtfvux1-9]")
-_NOT_ECMA = re.compile(r"\\|\(\?[^:=!<]")
 _TEXT: Schema = {"type": "string"}
 _FILE: Schema = {
     "type": "object",
@@ -132,7 +126,7 @@ class Simplifier:
         if choices := node.choices:
             shown |= {"const": schema["const"]} if "const" in schema else self._choices(choices)
         elif not _CONSTRAINING.isdisjoint(schema):
-            shown |= _constraints(schema)
+            shown |= shown_constraints(schema)
         if known := schema.get("x-extensible-enum"):
             values = listing(list(map(as_text, known)), self.detail.choices)
             shown["description"] = joined(shown.get("description", ""), f"Known values: {values}.")
@@ -188,7 +182,7 @@ class Simplifier:
         shown: Schema = {}
         too_deep = self._is_too_deep(level - 1, required)
         if patterned := node.schema.get("patternProperties"):
-            if too_deep or not all(map(_is_portable, patterned)):
+            if too_deep or not all(map(is_portable, patterned)):
                 return {"description": f"Takes keys that match {' or '.join(patterned)}."}
             shown["patternProperties"] = {key: inner(node.child(value)) for key, value in patterned.items()}
         extra = node.schema.get("additionalProperties")
@@ -297,37 +291,6 @@ def most_detailed(ladder: Iterable[tuple[Detail, int]], write: Callable[[Simplif
 def _quiet(node: Node) -> Node:
     has_words = "description" in node.schema or "examples" in node.schema
     return node.annotated({"description": "", "examples": []}) if has_words else node
-
-
-def _constraints(schema: Schema) -> Schema:
-    shown = {keyword: value for keyword, value in schema.items() if keyword in BOUNDS and value is not False}
-    if shown.get("maxLength", 0) >= 2000:  # a storage limit, which is checked but guides nobody
-        del shown["maxLength"]
-    if schema.get("format", "float") not in _PLAIN_FORMATS:
-        shown["format"] = schema["format"]
-    pattern = schema.get("pattern", "")
-    if 0 < len(pattern) <= (30 if shown.get("format") in _TELLING_FORMATS else 300):
-        shown |= {"pattern": pattern} if _is_portable(pattern) else {"description": f"Matches {pattern}"}
-    refused = schema.get("not")
-    if isinstance(refused, dict) and refused and refused.keys() <= {"enum", "const", "type", "required"}:
-        shown["not"] = refused
-    return shown
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_portable(pattern: str) -> bool:
-    """A client refuses a whole tool for one pattern that its own engine cannot read."""
-    from jsonschema_rs import Draft202012Validator
-
-    if _NOT_ECMA.search(_ECMA_ESCAPE.sub("_", pattern)):
-        return False
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            re.compile(pattern)
-            Draft202012Validator({"pattern": pattern}, offline=True)
-        except (re.error, OverflowError, RecursionError, ValueError):
-            return False
-    return True
 
 
 def _example_note(node: Node) -> str:

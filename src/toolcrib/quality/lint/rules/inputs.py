@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from toolcrib.model.verbs import split_words
 from toolcrib.quality.lint.fields import Field
 from toolcrib.quality.lint.survey import Flaw, Survey, flaw
-from toolcrib.tools.inspection.outline import innermost
 from toolcrib.tools.schema import Node
+from toolcrib.tools.schema.unwrapping import innermost
 
 _QUANTITIES = {
     word: units

@@ -9,9 +9,9 @@ from toolcrib.model.operation import Parameter
 from toolcrib.quality.lint.survey import Flaw, Survey, flaw
 from toolcrib.tools.arguments import Input, parameter_input, tool_inputs
 from toolcrib.tools.body import body_node, body_shapes
-from toolcrib.tools.inspection.outline import fields_of, innermost
 from toolcrib.tools.schema import Node
 from toolcrib.tools.schema.simplifying import Detail, Simplifier, TooLarge
+from toolcrib.tools.schema.unwrapping import fields_of, innermost
 
 MAX_LEVELS = 5
 

@@ -1,0 +1,36 @@
+"""An operation in the terms of `call_api`."""
+
+from msgspec import UNSET
+
+from toolcrib.model.endpoint import Endpoint
+from toolcrib.model.operation import Inputs
+from toolcrib.model.types import JsonObject
+from toolcrib.tools.body import body_node
+from toolcrib.tools.paths import fill_path
+
+PLACES = {"path": "path", "query": "query", "header": "headers", "cookie": "headers"}
+
+
+def required_inputs(endpoint: Endpoint) -> list[str]:
+    """What a call needs beyond its path, such as `query.q` and `body.title`."""
+    names = [
+        f"{PLACES[p.location]}.{p.name}" for p in endpoint.parameters if p.required and p.location != "path"
+    ]
+    body, node = endpoint.operation.body, endpoint.derive(body_node)
+    if body and node and body.required:
+        fields = [name for name in node.required("request") if ("body", name) not in endpoint.hidden]
+        names += [f"body.{name}" for name in fields] or ["body"]
+    return names
+
+
+def call_arguments(endpoint: Endpoint, inputs: Inputs) -> JsonObject:
+    """`inputs` as the arguments of `call_api`."""
+    path = fill_path(endpoint.path, endpoint.operation.parameters, inputs.path)
+    arguments: JsonObject = {"path": path, "method": endpoint.method}
+    if inputs.query:
+        arguments["query"] = inputs.query
+    if inputs.header or inputs.cookie:
+        arguments["headers"] = inputs.cookie | inputs.header
+    if inputs.body is not UNSET:
+        arguments["body"] = inputs.body
+    return arguments
