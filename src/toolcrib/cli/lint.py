@@ -118,7 +118,8 @@ def _open(settings: Settings) -> "Engine":
 
 
 def _tell(fixed: "Fixed") -> None:
-    from toolcrib.quality.lint.text import counted, short_path
+    from toolcrib.model.errors import counted
+    from toolcrib.quality.lint.text import short_path
 
     for file, count in fixed.written.items():
         note(f"Wrote {counted(count, 'operation id')} to {short_path(file)}.")

@@ -5,12 +5,12 @@ import gc
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import click
 
 from toolcrib.cli.output import note
-from toolcrib.model.settings import Settings
+from toolcrib.model.settings import Mode, Settings, Writes
 from toolcrib.system.folders import state_dir
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ _SHARED: dict[str, Callable[[Command], Command]] = {
     "config": toolset_file_option,
     "mode": click.option(
         "--mode",
-        type=click.Choice(["auto", "catalog", "tools"]),
+        type=click.Choice(get_args(Mode)),
         help="Three tools, or one per operation. auto picks tools up to 30 operations.",
     ),
     "base_url": _many("--base-url", "base_url", "[NAME=]URL", "Replaces the server URL, base path included."),
@@ -50,7 +50,7 @@ _SHARED: dict[str, Callable[[Command], Command]] = {
     "reads": _many("--reads", "reads", "OPERATION", "These change nothing, whatever their method."),
     "writes": click.option(
         "--writes",
-        type=click.Choice(["ask", "allow", "deny", "mock"]),
+        type=click.Choice(get_args(Writes)),
         help="Wait for a person, send at once, hide, or send to the mock. [default: ask]",
     ),
     "mock": click.option("--mock", is_flag=True, default=None, help="Answer every call from the mock."),

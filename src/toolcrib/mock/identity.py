@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable
 
 from toolcrib.model.types import Json, JsonObject
-from toolcrib.model.verbs import rough_stem, split_words
+from toolcrib.model.verbs import last_word, rough_stem, split_words
 
 IDS = ("id", "uuid", "gid", "sid", "guid", "uid", "number")  # the server chooses these
 NAMES = ("login", "username", "slug", "name", "key", "code", "sku", "sha", "path")
@@ -13,6 +13,8 @@ _RANKS = {name: rank for rank, name in enumerate(IDS + NAMES)}
 _ALSO_CALLED = {"index": "number", "no": "number", "num": "number", "username": "login", "filepath": "path"}
 _WRAPPERS = ("data", "result", "item", "record")
 _LONGEST = 300
+
+_last_word = functools.lru_cache(maxsize=8192)(last_word)
 
 
 @functools.lru_cache(maxsize=8192)
@@ -68,11 +70,6 @@ def fields_named(placeholder: str, names: Iterable[str]) -> list[str]:
     """Those that the placeholder spells out: `{issue_number}` gives `issue_number`, then `number`."""
     last, by_folded = _last_word(placeholder), {folded(name): name for name in names}
     return [by_folded[w] for w in (folded(placeholder), last, _ALSO_CALLED.get(last)) if w in by_folded]
-
-
-@functools.lru_cache(maxsize=8192)
-def _last_word(name: str) -> str:
-    return "".join(split_words(name)[-1:])
 
 
 def is_key(value: Json) -> bool:

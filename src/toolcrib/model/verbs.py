@@ -39,6 +39,11 @@ def split_words(text: str) -> list[str]:
     return " ".join(_WORD.findall(text)).lower().split()
 
 
+def last_word(name: str) -> str:
+    """It says what a name holds, as in `billingEmail`."""
+    return "".join(split_words(name)[-1:])
+
+
 def rough_stem(word: str) -> str:
     """What `categories` shares with `category`, and `creates` with `create`. Only for comparing."""
     return _ENDING.sub("", word)

@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 
-from toolcrib.model.operation import Entry
+from toolcrib.model.operation import PLACEHOLDER, Entry
 
 MAX_LENGTH = 64
 TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -41,7 +41,7 @@ def tool_names(entries: Sequence[Entry]) -> list[str]:
 
 def generated_id(entry: Entry) -> str:
     """An id from method and path alone, such as `get_pets_by_petId`."""
-    route = re.sub(r"\{([^{}]*)\}", r"/by/\1", entry.path)
+    route = PLACEHOLDER.sub(r"/by/\1", entry.path)
     return fitted(slug(f"{entry.method.lower()}/{route}"))
 
 

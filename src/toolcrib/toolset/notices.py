@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.store import CompiledSpec
+from toolcrib.model.errors import first_of
 
 _MOST_LISTED = 10
 
@@ -25,6 +26,5 @@ def report_problems(specs: Mapping[str, CompiledSpec]) -> None:
 def report_unconstrained(catalog: Catalog) -> None:
     for name, policy in catalog.policies.items():
         if policy.settings.fixed and (loose := [n for n in catalog.numbers(name) if policy.unconstrained(n)]):
-            listed = ", ".join(policy.spec.entry(number).key for number in loose[:_MOST_LISTED])
-            rest = f", and {len(loose) - _MOST_LISTED} more" if len(loose) > _MOST_LISTED else ""
-            log.warning("%s: `fixed` does not constrain %s%s. Deny those that it should.", name, listed, rest)
+            listed = first_of((policy.spec.entry(number).key for number in loose), _MOST_LISTED)
+            log.warning("%s: `fixed` does not constrain %s. Deny those that it should.", name, listed)

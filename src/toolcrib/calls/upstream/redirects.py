@@ -10,10 +10,9 @@ from toolcrib.calls.network import Unanswered
 from toolcrib.calls.network.privacy import privacy_of
 from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
-from toolcrib.model.http import Reply, Request, origin_of
+from toolcrib.model.http import REDIRECTS, Reply, Request, origin_of
 from toolcrib.tools.styles import escaping_all_but
 
-STATUSES = frozenset({301, 302, 303, 307, 308})
 MAX_REDIRECTS = 10
 
 _FOR_ANYONE = frozenset({"accept", "accept-language", "content-type", "range"})
@@ -29,7 +28,7 @@ async def follow(
 ) -> Reply:
     """The final reply, or the redirect that must not be followed."""
     for _ in range(MAX_REDIRECTS):
-        if reply.status not in STATUSES or not (
+        if reply.status not in REDIRECTS or not (
             url := _target(request.url, reply.headers.get("location", ""))
         ):
             return reply
@@ -44,7 +43,7 @@ async def follow(
         else:
             request = replace(request, url=url)
         reply = await exchange(request)
-    if reply.status in STATUSES:
+    if reply.status in REDIRECTS:
         raise Unanswered(f"The API redirected more than {MAX_REDIRECTS} times.", hint="Tell the user.")
     return reply
 

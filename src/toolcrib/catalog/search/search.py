@@ -19,7 +19,7 @@ from toolcrib.catalog.search.opening import open_index
 from toolcrib.catalog.search.overrides import reworded
 from toolcrib.catalog.search.platforms import Platforms
 from toolcrib.catalog.store import CompiledSpec
-from toolcrib.model.errors import CallError, did_you_mean
+from toolcrib.model.errors import CallError, counted, did_you_mean
 from toolcrib.model.selectors import chosen_words
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
@@ -84,8 +84,7 @@ class Search:
         """What the catalog holds: its APIs, or the categories of its only one."""
         apis = [name for name in self._on_offer(offered) if not is_local(name)] or self._on_offer(offered)
         counts = {name: self._count(name, offered) for name in apis}
-        total = sum(counts.values())
-        operations = f"{total:,} operation{'s' * (total != 1)}"
+        operations = counted(sum(counts.values()), "operation")
         if len(apis) != 1:
             largest = sorted(apis, key=lambda name: -counts[name])
             return browsing.listing(f"{len(apis):,} APIs ({operations})", largest, max_bytes)

@@ -2,7 +2,7 @@
 
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.types import JsonObject
-from toolcrib.model.verbs import split_words
+from toolcrib.model.verbs import last_word
 from toolcrib.tools.example import example_value
 from toolcrib.tools.paging.controls import controls
 from toolcrib.tools.schema import node_of
@@ -23,7 +23,7 @@ def optional_values(endpoint: Endpoint) -> JsonObject:
         is_stated = bool(
             p.examples or scalar.choices or scalar.schema.keys() & {"format", "pattern", "examples"}
         )
-        is_reference = not _REFERENCES.isdisjoint(split_words(p.name)[-1:])
+        is_reference = last_word(p.name) in _REFERENCES
         if (is_stated or scalar.kind in ("integer", "number", "boolean")) and not is_reference:
             values[p.name] = example_value(
                 p.schema,

@@ -35,3 +35,7 @@ class Report(Struct, kw_only=True):
     def fails(self, threshold: Severity) -> bool:
         failing = SEVERITIES[: SEVERITIES.index(threshold) + 1]
         return any(finding.severity in failing for finding in self.findings)
+
+
+def tally(findings: list[Finding]) -> dict[str, int]:
+    return {severity: sum(finding.severity == severity for finding in findings) for severity in SEVERITIES}

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
+from toolcrib.model.errors import counted
 from toolcrib.model.http import is_url
-from toolcrib.quality.lint.findings import SEVERITIES, Finding, Report
+from toolcrib.quality.lint.findings import Finding, Report, tally
 from toolcrib.quality.lint.rules import RULES
 
 SHOWN = 3  # findings of each rule, once there are too many to read
@@ -24,17 +25,13 @@ def report_lines(report: Report, *, everything: bool = False) -> Iterator[tuple[
         yield "", ""
         yield f"{rule.severity} {name} ({len(findings):,}): {rule.title}", _COLOURS[rule.severity]
         for finding in findings[:shown]:
-            yield f"  {_where(finding)}  {_subject(finding, named=len(report.apis) > 1)}".rstrip(), ""
+            yield f"  {place_of(finding)}  {_subject(finding, named=len(report.apis) > 1)}".rstrip(), ""
             yield f"    {finding.message}", ""
             yield f"    Fix: {finding.fix}", ""
         if shown and len(findings) > shown:
             yield f"  ... and {len(findings) - shown:,} more: see them with --only {name}", ""
     yield "", ""
     yield _closing(report), ""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 @functools.cache
@@ -57,7 +54,7 @@ def _opening(report: Report) -> str:
     )
 
 
-def _where(finding: Finding) -> str:
+def place_of(finding: Finding) -> str:
     file = short_path(finding.file)
     return f"{file}:{finding.line}" if finding.line else f"{file}#{finding.pointer}".removesuffix("#")
 
@@ -69,7 +66,6 @@ def _subject(finding: Finding, *, named: bool) -> str:
 
 
 def _closing(report: Report) -> str:
-    counts = {severity: sum(f.severity == severity for f in report.findings) for severity in SEVERITIES}
-    found = ", ".join(counted(count, severity) for severity, count in counts.items() if count)
+    found = ", ".join(counted(count, severity) for severity, count in tally(report.findings).items() if count)
     line = found or ("No new findings" if report.baselined else "No findings")
     return f"{line}; {report.baselined:,} in the baseline." if report.baselined else f"{line}."

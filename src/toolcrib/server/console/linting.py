@@ -17,8 +17,8 @@ from toolcrib.model.errors import ToolcribError
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
 from toolcrib.quality.lint import RULES, Finding, Report, lint
-from toolcrib.quality.lint.findings import SEVERITIES
-from toolcrib.quality.lint.text import short_path
+from toolcrib.quality.lint.findings import tally
+from toolcrib.quality.lint.text import place_of
 from toolcrib.system.program import PYTHON, child_environment
 from toolcrib.toolset.engine import Engine
 
@@ -34,11 +34,11 @@ class Findings:
         for finding in report.findings:
             for key in dict.fromkeys(finding.operations or [""]):
                 groups[finding.api, key].append(finding)
-        worst_first = sorted(groups, key=lambda operation: [-n for n in _tally(groups[operation]).values()])
+        worst_first = sorted(groups, key=lambda operation: [-n for n in tally(groups[operation]).values()])
         self._groups = {operation: groups[operation] for operation in worst_first}
         self.summary = {
             "operations": report.operations,
-            "tally": _tally(report.findings),
+            "tally": tally(report.findings),
             "rules": Counter(finding.rule for finding in report.findings).most_common(),
         }
 
@@ -52,7 +52,7 @@ class Findings:
         ]
         page = rows[offset : offset + _PAGE]
         return {
-            "rows": [{"api": api, "key": key, "tally": _tally(findings)} for api, key, findings in page],
+            "rows": [{"api": api, "key": key, "tally": tally(findings)} for api, key, findings in page],
             "total": len(rows),
             "next": offset + _PAGE if len(rows) > offset + _PAGE else 0,
         }
@@ -68,8 +68,7 @@ class Findings:
                     "severity": finding.severity,
                     "message": finding.message,
                     "fix": finding.fix,
-                    "place": short_path(finding.file)
-                    + (f":{finding.line}" if finding.line else f"#{finding.pointer}"),
+                    "place": place_of(finding),
                     "others": max(len(set(finding.operations)) - 1, 0),
                 }
                 for finding in findings[:_MOST_SHOWN]
@@ -126,10 +125,6 @@ class Linting:
 def _read(answer: bytes) -> Findings | str:
     outcome: Report | str = msgspec.json.decode(answer, type=Report | str)
     return outcome if isinstance(outcome, str) else Findings(outcome)
-
-
-def _tally(findings: list[Finding]) -> dict[str, int]:
-    return {severity: sum(finding.severity == severity for finding in findings) for severity in SEVERITIES}
 
 
 def _work() -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from toolcrib.model.endpoint import Endpoint
+from toolcrib.model.http import REDIRECTS
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.skills.arazzo.criteria import Test
 from toolcrib.skills.arazzo.document import Action, Document, Workflow
@@ -34,7 +35,7 @@ class Move(Struct, frozen=True):
     def expects_redirect(self) -> bool:
         """Whether its criteria want a status that a redirect has, and following it would hide."""
         tests = [test for test in self.tests if {used.text for used in test.uses} == {"$statusCode"}]
-        good = [s for s in (200, 301, 302, 303, 307, 308) if all(t.holds({"statusCode": s}) for t in tests)]
+        good = [s for s in (200, *REDIRECTS) if all(t.holds({"statusCode": s}) for t in tests)]
         return bool(good) and 200 not in good
 
     @property

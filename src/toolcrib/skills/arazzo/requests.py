@@ -2,7 +2,7 @@
 
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import SkillError, did_you_mean
-from toolcrib.model.http import by_media_type, essence
+from toolcrib.model.http import RESERVED_HEADERS, by_media_type, essence
 from toolcrib.model.operation import LOCATIONS
 from toolcrib.model.types import Json
 from toolcrib.skills.arazzo.document import Parameter, Step
@@ -12,8 +12,6 @@ from toolcrib.skills.arazzo.plan import Plan
 from toolcrib.tools.body import body_fields, takes_any_field
 from toolcrib.tools.by_path import required_inputs
 from toolcrib.tools.inputs import input_names
-
-_SET_BY_TOOLCRIB = {"authorization", "accept", "content-type"}
 
 
 def in_media_type(endpoint: Endpoint, media_type: str) -> Endpoint:
@@ -49,7 +47,7 @@ def _declared(endpoint: Endpoint, given: Parameter) -> tuple[str, str] | None:
 
 def _is_ours(parameter: Parameter) -> bool:
     """As in OpenAPI, these headers are not parameters: the toolset's credentials and the spec decide them."""
-    if parameter.location != "header" or parameter.name.lower() not in _SET_BY_TOOLCRIB:
+    if parameter.location != "header" or parameter.name.lower() not in RESERVED_HEADERS:
         return False
     if any(expressions_in(parameter.value)):
         raise SkillError(f"setting {parameter.name} from a value is not supported: the toolset supplies it.")

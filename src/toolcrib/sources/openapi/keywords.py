@@ -2,7 +2,7 @@
 
 import re
 
-from toolcrib.model.types import JSON_TYPES, Json, JsonObject, Schema, type_of
+from toolcrib.model.types import ANNOTATIONS, JSON_TYPES, Json, JsonObject, Schema, type_of
 from toolcrib.sources.openapi.lenient import as_flag, as_list, as_object, as_text, as_texts
 from toolcrib.sources.text import parse_number
 
@@ -19,7 +19,6 @@ _TEXTS = {"title", "description", "format", "pattern", "contentMediaType", "cont
 _FLAGS = {"readOnly", "writeOnly", "deprecated", "uniqueItems"}
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _COUNTS = {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains")}
-_ANNOTATIONS = {"title", "description", "default", "examples", "readOnly", "writeOnly", "deprecated"}
 _READ_ELSEWHERE = {"type", "$ref", "nullable", "properties", "items"}
 _DIALECTAL = frozenset({"x-extensible-enum", "x-ms-enum", "exclusiveMinimum", "exclusiveMaximum", "pattern"})
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -91,15 +90,15 @@ def annotations_of(schema: Schema) -> Schema:
     return {
         key: value
         for key, value in schema.items()
-        if key in _ANNOTATIONS or key in ("format", "xml") or key.startswith("x-")
+        if key in ANNOTATIONS or key in ("format", "xml") or key.startswith("x-")
     }
 
 
 def admit_null(schema: Schema) -> Schema:
     """What the author of `nullable: true` meant, whatever stands beside it."""
     if schema.keys() & {"$ref", "allOf", "const"}:
-        outside = {key: value for key, value in schema.items() if key in _ANNOTATIONS}
-        inside = {key: value for key, value in schema.items() if key not in _ANNOTATIONS}
+        outside = {key: value for key, value in schema.items() if key in ANNOTATIONS}
+        inside = {key: value for key, value in schema.items() if key not in ANNOTATIONS}
         return {"anyOf": [inside, {"type": "null"}], **outside}
     if "type" in schema and "null" not in as_list(schema["type"]):
         schema["type"] = [*as_list(schema["type"]), "null"]

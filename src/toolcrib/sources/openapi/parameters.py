@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from toolcrib.model.http import RESERVED_HEADERS
 from toolcrib.model.operation import LOCATIONS, Location, Parameter
 from toolcrib.model.types import Json, JsonObject, Schema
 from toolcrib.sources.openapi.documents import At, Documents, Flaw, sharing_key
@@ -26,7 +27,6 @@ _STYLES = {  # each location's default comes first
     "formData": ("form",),
 }
 _DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
-_RESERVED_HEADERS = {"accept", "content-type", "authorization"}
 _NOT_OF_THE_SCHEMA = {"description", "required", "deprecated", "example", "examples", "x-example"}
 _VARIABLE = re.compile(r"\{([^{}]+)\}")
 _ROUTER_VARIABLE = re.compile(r"(?<=/):(\w+)|\{(\w+) ?:(?:[^{}]|\{[^{}]*\})*\}")
@@ -98,7 +98,7 @@ def build_parameters(
         schemas.once(one.sharing_key, partial(_parameter, one, documents, schemas), needs)
         for one in declared
         if one.location in _SENT_IN
-        and not (one.location == "header" and one.name.lower() in _RESERVED_HEADERS)
+        and not (one.location == "header" and one.name.lower() in RESERVED_HEADERS)
     ]
     in_path = {p.name: p for p in parameters if p.location == "path"}
     others = [p for p in parameters if p.location != "path"]

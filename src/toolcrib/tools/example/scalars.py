@@ -8,21 +8,9 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from toolcrib.model.types import Schema
-from toolcrib.model.verbs import split_words
+from toolcrib.model.verbs import last_word
 
-_WORDS = (
-    "amber",
-    "birch",
-    "cedar",
-    "delta",
-    "ember",
-    "fjord",
-    "grove",
-    "harbor",
-    "island",
-    "juniper",
-    "maple",
-)
+_WORDS = "amber birch cedar delta ember fjord grove harbor island juniper maple".split()
 MAX_LENGTH = 10_000
 
 
@@ -95,14 +83,14 @@ _BY_RANGE = {kind: bounds for kinds, bounds in _RANGES.items() for kind in kinds
 
 
 def make_text(schema: Schema, name: str, chance: random.Random) -> str:
-    make = _BY_KIND.get(schema.get("format", "")) or _BY_KIND.get(_head(name), _word)
+    make = _BY_KIND.get(schema.get("format", "")) or _BY_KIND.get(last_word(name), _word)
     text = make(chance).ljust(min(schema.get("minLength", 0), MAX_LENGTH), "a")
     return text[: schema.get("maxLength")]
 
 
 def make_number(schema: Schema, kind: str, name: str, chance: random.Random) -> int | float:
     """A whole multiple of some step, so that no rounding can push it out of bounds."""
-    usual = _BY_RANGE.get(schema.get("format", "")) or _BY_RANGE.get(_head(name), (1, 100))
+    usual = _BY_RANGE.get(schema.get("format", "")) or _BY_RANGE.get(last_word(name), (1, 100))
     wanted = chance.randint(*usual)
     if "multipleOf" in schema:
         step = _exactly(schema["multipleOf"])
@@ -141,8 +129,3 @@ def _multiples(schema: Schema, step: Fraction) -> tuple[int, int]:
 
 def _exactly(number: float) -> Fraction:
     return Fraction(str(number))
-
-
-def _head(name: str) -> str:
-    """The last word of a name says what it holds, as in `billingEmail`."""
-    return "".join(split_words(name)[-1:]).lower()

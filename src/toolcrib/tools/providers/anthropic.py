@@ -1,10 +1,9 @@
 """Anthropic's Messages API."""
 
-import re
-
 from toolcrib.model.envelope import Envelope
 from toolcrib.model.types import Json, JsonObject, Schema
 from toolcrib.tools.definition import Definition
+from toolcrib.tools.names import ARGUMENT_NAME
 from toolcrib.tools.providers.dialect import Dialect
 from toolcrib.tools.providers.format import (
     STRICT_FORMATS,
@@ -17,14 +16,12 @@ from toolcrib.tools.providers.format import (
     listed,
 )
 
-_KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-
 
 class Anthropic(Format):
     name = "anthropic"
-    loose = Dialect(key=_KEY)
+    loose = Dialect(key=ARGUMENT_NAME)
     strict = Dialect(
-        key=_KEY,
+        key=ARGUMENT_NAME,
         keywords=frozenset({"enum", "format", "minItems"}),
         formats=STRICT_FORMATS | {"uri"},
         strict=True,

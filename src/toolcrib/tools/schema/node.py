@@ -8,15 +8,12 @@ from msgspec import Struct, json
 
 from toolcrib.model.components import Resolve, cached_per_description
 from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json, JsonObject, Schema, declared_types
+from toolcrib.model.types import ANNOTATIONS, Json, JsonObject, Schema, declared_types
 from toolcrib.tools.schema.merging import merged, reference_of
 
 Direction: TypeAlias = Literal["request", "response"]
 T = TypeVar("T")
 
-_ANNOTATIONS = frozenset(
-    {"description", "title", "examples", "default", "deprecated", "readOnly", "writeOnly"}
-)
 _UNION_SIGNS = frozenset({"oneOf", "anyOf", "discriminator"})
 _TYPE_SIGNS = {
     "object": ("properties", "additionalProperties", "patternProperties", "required"),
@@ -154,7 +151,7 @@ class Node:
 
     def _variant(self, branch: Schema | bool, tags: list[str]) -> Variant:
         reference, via = reference_of(branch), (*self._via, self.reference)
-        shared = {key: value for key, value in self.base.schema.items() if key not in _ANNOTATIONS}
+        shared = {key: value for key, value in self.base.schema.items() if key not in ANNOTATIONS}
         if reference and reference in via and len(branch if isinstance(branch, dict) else ()) == 1:
             branch = {}  # a parent that lists itself among its subtypes
         name = _tag_name(self)
@@ -175,12 +172,12 @@ def node_of(schema: Schema | bool, resolve: Resolve) -> Node:
         return Node(schema, resolve)
     if len(schema) == 1 and "$ref" in schema:
         return _shared(resolve, to_json(schema))
-    core = {key: value for key, value in schema.items() if key not in _ANNOTATIONS}
+    core = {key: value for key, value in schema.items() if key not in ANNOTATIONS}
     if len(core) == 1 and len(core.get("allOf", ())) == 1:
         node = node_of(core["allOf"][0], resolve)
     else:
         node = _shared(resolve, to_json(core))
-    annotations = {key: value for key, value in schema.items() if key in _ANNOTATIONS}
+    annotations = {key: value for key, value in schema.items() if key in ANNOTATIONS}
     return node.annotated(annotations) if annotations else node
 
 

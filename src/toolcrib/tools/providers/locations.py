@@ -1,0 +1,35 @@
+"""Where each argument of an exported tool goes in the request."""
+
+from collections.abc import Sequence
+
+from toolcrib.model.types import JsonObject
+from toolcrib.tools.providers.dialect import Keys
+from toolcrib.tools.providers.format import Format
+from toolcrib.tools.providers.schemas import needs_text
+from toolcrib.tools.tool import Tool
+
+
+def locations_of(tools: Sequence[Tool], provider: Format, strict: bool) -> JsonObject:
+    dialect, table = provider.dialect(strict), {}
+    for tool in tools:
+        keys, arguments = Keys(tool.input_schema, dialect, root=True), {}
+        for argument in tool.table:
+            schema = tool.input_schema["properties"].get(argument.name)
+            as_text = strict and schema is not None and needs_text(schema, dialect, 2)
+            arguments[(keys.text if as_text else keys.plain).get(argument.name, argument.name)] = {
+                "location": argument.location,
+                "wire_name": argument.wire_name,
+                "encoding": argument.encoding,
+                **({"within": list(argument.within)} if argument.within else {}),
+                **({"json_text": True} if as_text else {}),
+            }
+        endpoint = tool.endpoint
+        table[provider.rename(tool.name)] = {
+            "api": endpoint.api_name,
+            "method": endpoint.method,
+            "path": endpoint.entry.path,
+            "writes": endpoint.writes,
+            "x-agent-requires-approval": endpoint.needs_approval,
+            "arguments": arguments,
+        }
+    return {"version": 1, "tools": table}
