@@ -22,7 +22,7 @@ from pathlib import Path
 from measuring import free_port
 
 from toolcrib import Toolset
-from toolcrib.tools.example import example_inputs
+from toolcrib.tools.example import example_for
 from toolcrib.tools.paths import fill_path
 
 CACHE = Path(os.environ["TOOLCRIB_BENCH_CACHE"])
@@ -33,7 +33,7 @@ STARTS, CLIENTS, SECONDS, ROUNDS, PATIENCE = 5, 8, 3, 3, 120
 
 def targets():
     for endpoint in Toolset.load(SPEC, mock=True).engine.catalog.endpoints():
-        if endpoint.method == "GET" and not (inputs := example_inputs(endpoint)[0]).query:
+        if endpoint.method == "GET" and not (inputs := example_for(endpoint, None)).query:
             yield fill_path(endpoint.entry.path, endpoint.operation.parameters, inputs.path)
 
 

@@ -8,8 +8,9 @@ from support.mocking import check, serving_mock
 from support.outside import downloaded, shared
 
 from toolcrib import Toolset
+from toolcrib.tools.body import body_shapes
 from toolcrib.tools.by_path import call_arguments
-from toolcrib.tools.example import example_inputs
+from toolcrib.tools.example import example_for
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +46,8 @@ def test_answers_fit_their_schemas(spec):
         endpoints = list(tools.engine.catalog.endpoints())
         endpoints.sort(key=lambda e: (e.method == "DELETE", -len(e.path) if e.method == "DELETE" else 0))
         for endpoint in endpoints:
-            call = call_arguments(endpoint, example_inputs(endpoint)[0])
+            shape = next(iter(body_shapes(endpoint)), None)
+            call = call_arguments(endpoint, example_for(endpoint, shape))
             for number, page in enumerate(tools.pages("call_api", call)):
                 assert number < 30, f"{endpoint.entry.key} has no last page"
                 assert page.ok or "was deleted" in page.error["message"], (endpoint.entry.key, page)

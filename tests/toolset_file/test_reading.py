@@ -2,6 +2,7 @@ import codecs
 import json
 import re
 import tomllib
+from importlib.resources import files
 from pathlib import Path
 
 import jsonschema
@@ -10,7 +11,7 @@ import pytest
 from toolcrib.model.errors import ConfigError
 from toolcrib.model.settings import ApiSettings, Settings
 from toolcrib.toolset.file import read_settings
-from toolcrib.toolset.schema import STORED, schema_text
+from toolcrib.toolset.schema import schema_text
 
 EXAMPLE = """\
 version = 1
@@ -29,6 +30,8 @@ overlays = ["github.overlay.yaml"]  # better words, without forking the spec
 """
 API = '[apis.a]\nspec = "a.json"\n'
 MANUAL = (Path(__file__).parents[2] / "docs/toolset-file.md").read_text("utf-8")
+
+STORED = files("toolcrib.toolset") / "toolcrib.schema.json"
 
 
 @pytest.fixture

@@ -1,15 +1,12 @@
 """The JSON Schema of the toolset file. `python -m toolcrib.toolset.schema` prints it."""
 
 import json
-from pathlib import Path
 
 import msgspec
 
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
 from toolcrib.toolset.file import API_NAME
-
-STORED = Path(__file__).with_name("toolcrib.schema.json")
 
 
 def file_schema() -> JsonObject:

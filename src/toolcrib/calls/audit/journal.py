@@ -63,9 +63,8 @@ class Journal:
             newest += 1
         for number in numbers:
             if number <= newest - FILES:
-                with contextlib.suppress(
-                    OSError
-                ):  # another writer was first, or on Windows still has it open
+                # Another writer was first, or on Windows still has it open.
+                with contextlib.suppress(OSError):
                     self._path(number).unlink()
         self._file = io.FileIO(
             self._path(newest), "a", opener=lambda path, flags: os.open(path, flags, 0o600)

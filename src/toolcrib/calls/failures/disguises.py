@@ -17,16 +17,7 @@ _WRAPPING = re.compile(
     re.I,
 )
 _IDENTITY = re.compile(r"id|uuid|name|url|\w+(_id|Id|_at|At)")
-_EXPLANATIONS = (
-    "error",
-    "errors",
-    "message",
-    "msg",
-    "description",
-    "error_code",
-    "error_message",
-    "errorMessage",
-)
+_EXPLANATIONS = "error errors message msg description error_code error_message errorMessage".split()
 # Operations whose very answer is what went wrong.
 _REPORTS = re.compile(r"(error|fail|valid|verif|check|lint|health|status|diagnos)\w*(/\{[^/]*\})?/?$", re.I)
 _PAGE = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)", re.I)

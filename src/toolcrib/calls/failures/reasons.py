@@ -21,35 +21,16 @@ _MAX_DEPTH = 6
 
 # Keys are compared in lower case without separators. Best first.
 _TEXTS = (
-    *(
-        "detail",
-        "message",
-        "errordescription",
-        "errormessage",
-        "errormsg",
-        "errmsg",
-        "exceptionmessage",
-        "msg",
-    ),
-    *("errorsummary", "description", "error", "errors", "errormessages", "messages", "fault", "faultstring"),
-    *("title", "rootcause", "reason", "details", "nonfielderrors", "value", "meta", "data"),
-)
+    "detail message errordescription errormessage errormsg errmsg exceptionmessage msg errorsummary"
+    " description error errors errormessages messages fault faultstring title rootcause reason details"
+    " nonfielderrors value meta data"
+).split()
 _CODES = ("code", "errorcode", "errcode", "type")
 _LISTS = (
-    *("errors", "detail", "details", "invalidparams", "invalidparameters", "fieldviolations", "violations"),
-    *("fielderrors", "validationerrors", "exceptiondetail", "issues", "causes", "error", "message", "data"),
-)
-_PLACES = (
-    "field",
-    "fieldname",
-    "loc",
-    "pointer",
-    "param",
-    "parameter",
-    "property",
-    "propertypath",
-    "instancepath",
-)
+    "errors detail details invalidparams invalidparameters fieldviolations violations fielderrors"
+    " validationerrors exceptiondetail issues causes error message data"
+).split()
+_PLACES = "field fieldname loc pointer param parameter property propertypath instancepath".split()
 _PLACES_IN_LISTS = (*_PLACES, "source", "path", "target", "attribute", "name", "key")
 _NO_FIELD = re.compile(r".*(error|message|detail|stack|trace|violation|param).*|issues|causes|data", re.I)
 _INTERNALS = re.compile(r"stack|trace|exception|debug|sql|query|time|date", re.I)

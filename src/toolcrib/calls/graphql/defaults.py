@@ -16,11 +16,8 @@ from toolcrib.sources.graphql.types import Field, Type, Types
 MAX_FIELDS = 60  # of one answer, or of each member of a union
 MAX_MEMBERS = 24  # of a union or interface that get fields of their own
 
-_OWN, _LISTED, _BRIEF = (
-    30,
-    16,
-    3,
-)  # plain fields of a record: alone, in a list, and where it is only linked to
+# Plain fields of a record: alone, in a list, and where it is only linked to.
+_OWN, _LISTED, _BRIEF = 30, 16, 3
 _LINKS = 6
 _WRAPPERS = 3  # within one another, as a payload around a connection
 _LONG_TEXTS = ("body", "content", "text")

@@ -9,21 +9,7 @@ from toolcrib.catalog.search.terms import LISTS, STOP, words_of
 from toolcrib.tools.words.english import as_verb, is_plural, verb_kind
 from toolcrib.tools.words.lists import DETERMINERS, PREPOSITIONS, VERBS
 
-INTENTS = (
-    "list",
-    "get",
-    "search",
-    "create",
-    "update",
-    "delete",
-    "act",
-    "undo",
-    "ask",
-    "name",
-    "names",
-    "either",
-    "other",
-)
+INTENTS = "list get search create update delete act undo ask name names either other".split()
 QUOTED = re.compile(r"[\"“][^\"”]{0,200}[\"”]|(?<!\w)['‘][^'’]{1,200}['’](?!\w)")
 _VALUE = re.compile(
     r"[#@$€£]\S|.*(?:\w[@/]\w|\w\.\w\w)|(?![a-z]\d+[a-z]\W*$)(?![a-z]{1,5}\d\W*$)(?!\dfa).*\d"

@@ -17,16 +17,7 @@ from toolcrib.sources.openapi.operations import METHODS
 Side: TypeAlias = tuple[str, int]  # `input` or `answer`, of the entry with this new number
 
 _PROSE = ("summary", "description", "externalDocs")  # entries are compared on their own
-_INHERITED = (
-    "openapi",
-    "swagger",
-    "security",
-    "consumes",
-    "produces",
-    "host",
-    "basePath",
-    "x-fern-pagination",
-)
+_INHERITED = "openapi swagger security consumes produces host basePath x-fern-pagination".split()
 _REFERENCE = re.compile(
     rb'\$(?:ref|dynamicRef|recursiveRef)"\s*+:\s*+(?!\{)'
     rb'(?:"#(/(?:components/\w+|definitions|parameters|responses)/[\w.~-]+)["/])?'

@@ -4,14 +4,9 @@ from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import to_json
 from toolcrib.model.operation import Inputs, Parameter
 from toolcrib.model.types import Json
-from toolcrib.tools.body import Shape, body_node, body_shapes, has_field, is_blank
+from toolcrib.tools.body import Shape, body_node, has_field, is_blank
 from toolcrib.tools.example.maker import MAX_REQUEST_EXAMPLE, Maker
 from toolcrib.tools.schema import Node, node_of
-
-
-def example_inputs(endpoint: Endpoint) -> list[Inputs]:
-    shapes = endpoint.derive(body_shapes)
-    return [example_for(endpoint, shape) for shape in shapes] if shapes else [example_for(endpoint, None)]
 
 
 def example_for(endpoint: Endpoint, shape: Shape | None) -> Inputs:
