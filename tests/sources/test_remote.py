@@ -1,12 +1,20 @@
 import gzip
 import json
+import ssl
+import subprocess
+import sys
+import threading
+import time
 
 import pytest
+import trustme
 from support.specs import body_schema, keys, load, posting, skipped
 from support.upstream import Answer, Upstream
 
+from toolcrib.model.auth import Tls
 from toolcrib.model.errors import SpecError
 from toolcrib.sources.fetch import FetchOptions
+from toolcrib.sources.limits import DOWNLOADS_AT_ONCE
 
 TEXT = {"type": "string"}
 SIGNED = FetchOptions(headers={"X-Key": "s3cret"}, query={"key": "s3cret"})
@@ -154,9 +162,162 @@ def test_a_passing_fault_in_one_file_is_not_taken_for_a_smaller_api(upstream):
     [
         (moved("/again"), "redirects more than 5"),
         (Answer(headers={"Content-Length": 2**40}), "larger than the limit"),
+        (
+            Answer(gzip.compress(b"openapi: 3.1.0\n" * 9)[:-9], headers={"Content-Encoding": "gzip"}),
+            "before the end",
+        ),
     ],
 )
 def test_a_download_has_limits(upstream, answer, message):
     upstream.script(answer)
     with pytest.raises(SpecError, match=message):
         load(upstream.url)
+
+
+PARTS = 60
+
+
+def many_files(**extra):
+    """Each operation's schema is in a file of its own, which names one more."""
+    files = {
+        "/api": {"openapi": "3.1.0", "paths": {f"/{n}": posting({"$ref": f"s/{n}"}) for n in range(PARTS)}}
+        | extra
+    }
+    for n in range(PARTS):
+        files |= {
+            f"/s/{n}": {"items": {"$ref": f"../t/{n}#/used"}},
+            f"/t/{n}": {"used": {"const": n}, "spare": {"$ref": "/never"}},
+        }
+    return files
+
+
+def is_whole(spec):
+    return [body_schema(spec, n) for n in range(spec.count)] == [
+        {"items": {"const": n}} for n in range(PARTS)
+    ]
+
+
+class Crowd:
+    """Answers slowly, and notes how many wait at once, and on which connections."""
+
+    def __init__(self, respond):
+        self.respond, self.waiting, self.most, self.connections = respond, [], 0, set()
+
+    def __call__(self, request):
+        self.connections.add(threading.current_thread())
+        self.waiting.append(request)
+        self.most = max(self.most, len(self.waiting))
+        time.sleep(0.02)
+        try:
+            return self.respond(request)
+        finally:
+            self.waiting.remove(request)
+
+
+@pytest.mark.parametrize(("connection", "limit"), [("keep-alive", DOWNLOADS_AT_ONCE), ("close", 5)])
+def test_files_are_fetched_once_each_and_a_bounded_number_at_once(upstream, connection, limit):
+    files = many_files(
+        **{"x-samples": {"$ref": "never"}, "components": {"schemas": {"Unused": {"$ref": "never"}}}}
+    )
+
+    def respond(request):
+        headers = {"ETag": f'"{len(str(files[request.path]))}"', "Connection": connection}
+        is_same = request.headers["If-None-Match"] == headers["ETag"]
+        return (
+            Answer(status=304, headers=headers) if is_same else Answer(files[request.path], headers=headers)
+        )
+
+    for start in ("cold", "warm"):
+        upstream.seen.clear()
+        upstream.respond = crowd = Crowd(respond)
+        assert is_whole(load(f"{upstream.url}/api"))
+        assert sorted(request.path for request in upstream.seen) == sorted(files)
+        assert {"If-None-Match" in request.headers for request in upstream.seen} == {start == "warm"}
+        assert 1 < crowd.most <= limit + 1
+        assert connection == "close" or len(crowd.connections) < len(files) / 3
+    files["/t/41"] = {"used": {"const": "changed"}}
+    assert body_schema(load(f"{upstream.url}/api"), 41) == {"items": {"const": "changed"}}
+
+
+def test_a_server_that_takes_one_request_at_a_time_gets_them_so(upstream):
+    files = many_files()
+    upstream.respond = crowd = Crowd(
+        lambda request: Answer(status=429) if len(crowd.waiting) > 1 else files[request.path]
+    )
+    assert is_whole(load(f"{upstream.url}/api"))
+    assert len(upstream.seen) <= len(files) + DOWNLOADS_AT_ONCE
+
+
+def test_files_that_are_hidden_from_strangers_are_asked_for_again_with_credentials(upstream):
+    files = many_files()
+
+    def respond(request):
+        if request.path == "/api" or request.headers["X-Key"]:
+            return files[request.path]
+        return Answer(status=401 if request.path == "/s/0" else 404)
+
+    upstream.respond = respond
+    first = load(f"{upstream.url}/api", SIGNED)
+    assert is_whole(first)
+    assert load(f"{upstream.url}/api", SIGNED) is first
+
+
+def test_fetching_ahead_keeps_to_the_origins_and_gives_away_no_credentials(upstream, other):
+    files = many_files()
+    files["/s/7"] = {"$ref": f"{other.url}/a"}
+    files["/s/9"]["unknownKeyword"] = {"$ref": "/private"}
+    files["/s/8"]["unknownKeyword"] = {"$ref": "/away"}
+    files |= {"/private": Answer(status=401), "/away": moved(f"{other.url}/b")}
+    serve(upstream, files)
+    assert set(skipped(load(f"{upstream.url}/api", SIGNED))) == {"POST /7"}
+    assert other.seen == []
+    assert not saw_secret(upstream)
+
+
+def test_a_proxy_carries_every_file(upstream, other):
+    files = many_files()
+    other.respond = lambda request: files[request.path.removeprefix(upstream.url)]
+    assert is_whole(load(f"{upstream.url}/api", FetchOptions(proxy=other.url.replace("//", "//me:pw@"))))
+    assert {request.headers["Proxy-Authorization"] for request in other.seen} == {"Basic bWU6cHc="}
+    assert upstream.seen == []
+
+
+def test_a_private_authority_has_to_be_named(upstream, tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    upstream.get_request = lambda: (
+        context.wrap_socket(upstream.socket.accept()[0], server_side=True),
+        ("", 0),
+    )
+    serve(upstream, many_files())
+    url = f"{upstream.url.replace('http', 'https')}/api"
+    with pytest.raises(SpecError, match="certificate verify failed"):
+        load(url)
+    assert is_whole(load(url, FetchOptions(tls=Tls(str(tmp_path / "ca.pem")))))
+
+
+@pytest.mark.parametrize("fault", [Answer(hang_up=True), Answer(status=99), moved("http://[")])
+def test_no_fault_quotes_a_credential(upstream, fault):
+    upstream.script(fault)
+    with pytest.raises(SpecError, match="Cannot fetch") as refusal:
+        load(f"{upstream.url}/api", SIGNED, base_url=upstream.url)
+    assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.anyio
+async def test_a_caller_on_an_event_loop_is_served_and_no_thread_is_left(upstream):
+    serve(upstream, many_files())
+    assert is_whole(load(f"{upstream.url}/api"))
+    assert not [thread for thread in threading.enumerate() if "spec downloads" in thread.name]
+
+
+def test_a_local_spec_of_several_files_imports_nothing_for_the_network(write_spec, tmp_path):
+    (tmp_path / "part.json").write_text(json.dumps(TEXT), "utf-8")
+    local = write_spec({"/a": posting({"$ref": (tmp_path / "part.json").as_uri()})})
+    program = (
+        "import sys; from toolcrib.catalog.compiler import ApiSettings, start_loading\n"
+        "assert start_loading({'a': ApiSettings(sys.argv[1])}).result()['a'].count == 1\n"
+        "assert not {'aiohttp', 'asyncio', 'ssl', 'concurrent.futures'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, local], check=True)

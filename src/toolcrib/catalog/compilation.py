@@ -27,8 +27,8 @@ class Compiled(Struct, frozen=True):
 
 
 def compile_spec(job: Job) -> Compiled:
-    reader = Reader(job.settings, job.options)
-    description = describe(job.settings, reader)
+    with Reader(job.settings, job.options) as reader:
+        description = describe(job.settings, reader)
     content = description, reader.digest, list(reader.stamps.values())
 
     def write(draft: Path) -> Summary:

@@ -172,17 +172,17 @@ def _marked(spec: CompiledSpec, job: Job, stale: str) -> CompiledSpec:
 
 
 def _local_files_hold(spec: CompiledSpec, job: Job) -> bool:
-    reader = Reader(job.settings, job.options)
-    return all(reader.recheck(stamp) for stamp in spec.summary.stamps if not is_url(stamp.location))
+    with Reader(job.settings, job.options) as reader:
+        return all(reader.recheck([stamp for stamp in spec.summary.stamps if not is_url(stamp.location)]))
 
 
 def _still_holds(spec: CompiledSpec, job: Job) -> bool:
-    reader = Reader(job.settings, job.options)
     stamps = []
-    for stamp in spec.summary.stamps:
-        if (today := reader.recheck(stamp)) is None:
-            return False
-        stamps.append(today)
+    with Reader(job.settings, job.options) as reader:
+        for today in reader.recheck(spec.summary.stamps):
+            if today is None:
+                return False
+            stamps.append(today)
     if tuple(stamps) != spec.summary.stamps:  # the same content, which the next check can tell sooner
         spec.summary = replace(spec.summary, stamps=tuple(stamps))
         manifest = job.cache.read(job.key)

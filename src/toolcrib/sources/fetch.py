@@ -1,11 +1,13 @@
-"""Getting one document from a URL."""
+"""Getting documents from URLs, under the rules on credentials and redirects."""
 
+import contextlib
 import re
 import time
 import zlib
 from base64 import b64encode
-from collections.abc import Container
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Container
+from functools import cache
+from typing import TYPE_CHECKING, Self, TypeAlias
 from urllib.parse import quote, unquote_to_bytes, urlencode, urljoin, urlsplit
 
 from msgspec import Struct
@@ -13,13 +15,14 @@ from msgspec import Struct
 from toolcrib.model.auth import Tls
 from toolcrib.model.errors import SpecError
 from toolcrib.model.http import origin_without_login, public_url
-from toolcrib.sources.limits import DOWNLOAD_SECONDS, MAX_FILE_BYTES, MAX_REDIRECTS, SILENCE_SECONDS
-from toolcrib.sources.text import check_size, is_html
+from toolcrib.sources.limits import DOWNLOAD_SECONDS, MAX_BYTES_AHEAD, MAX_FILES, MAX_REDIRECTS
+from toolcrib.sources.text import is_html
 
 if TYPE_CHECKING:
     import ssl
-    from http.client import HTTPResponse
-    from urllib.request import OpenerDirector
+    from concurrent.futures import Future
+
+    from toolcrib.sources.connections import Connections
 
 
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -53,6 +56,16 @@ class Unavailable(SpecError):
         self.absent, self.status = absent, status
 
 
+_Answer: TypeAlias = tuple[int, Download]
+
+
+class _Question(Struct, frozen=True):
+    url: str
+    validators: dict[str, str]
+    origins: Container[str] | None
+    body: bytes | None = None
+
+
 class Fetcher:
     """Downloads for one spec. Credentials go only to its origin, and only if that asks or is the API's."""
 
@@ -61,13 +74,35 @@ class Fetcher:
         self._login = urlsplit(spec_url).netloc.rpartition("@")[0] if self._home else ""
         self._options = options
         self._signed_in = bool(self._home) and self._home == origin_without_login(base_url)
-        self._openers: dict[Tls | None, OpenerDirector] = {}
+        self._connections: Connections | None = None
+        self._context_for = cache(tls_context)
+        self._ahead: dict[str, tuple[_Question, Future[_Answer | None]]] = {}
+        self._room_ahead = MAX_BYTES_AHEAD
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._connections:
+            self._connections.close()
+
+    def ask_ahead(self, url: str, validators: dict[str, str], origins: Container[str]) -> None:
+        """Start on what `get` will probably be asked for. That changes nothing but how long it takes."""
+        if url not in self._ahead and len(self._ahead) < MAX_FILES:
+            self._start_ahead(_Question(url, validators, origins))
+
+    def peek(self, url: str) -> Download | None:
+        """Wait for a document that was asked for ahead."""
+        answer = self._ahead[url][1].result() if url in self._ahead else None
+        return answer[1] if answer and answer[0] == 200 else None
 
     def get(
         self, url: str, validators: dict[str, str], origins: Container[str] | None = None
     ) -> Download | None:
         """None if the `validators` of an earlier download still hold. `origins` bounds the redirects."""
-        status, download = self._follow(url, validators, origins)
+        question = _Question(url, validators, origins)
+        asked, early = self._ahead.pop(url, (None, None))
+        status, download = (early and asked == question and early.result()) or self._ask(question)
         wants_login = status in (401, 403, *_REDIRECTS) or (status == 200 and _is_login_page(download))
         has_credentials = bool(self._options.headers or self._options.query)
         if (
@@ -77,7 +112,10 @@ class Fetcher:
             and origin_without_login(url) == self._home
         ):
             self._signed_in = True
-            status, download = self._follow(url, validators, origins)
+            status, download = self._ask(question)
+            for other, early in list(self._ahead.values()):  # a stranger may have been told otherwise
+                early.cancel()
+                self._start_ahead(other)
         if status == 304 and validators:
             return None
         if status in _REDIRECTS:
@@ -93,7 +131,7 @@ class Fetcher:
     def post(self, url: str, body: bytes) -> tuple[int, Download]:
         """JSON to the API itself, and so with its credentials. The answer is read whatever its status."""
         self._signed_in = True
-        return self._follow(url, {}, None, body)
+        return self._ask(_Question(url, {}, None, body))
 
     def masked(self, text: str) -> str:
         """A server's words, without the credentials that they may repeat."""
@@ -102,34 +140,65 @@ class Fetcher:
             text = text.replace(secret, "[secret]")
         return text
 
-    def _follow(
-        self,
-        start: str,
-        validators: dict[str, str],
-        origins: Container[str] | None,
-        body: bytes | None = None,
-    ) -> tuple[int, Download]:
-        from http.client import HTTPException, InvalidURL
+    def _connected(self) -> "Connections":
+        from toolcrib.sources.connections import Connections
 
-        url, name, at_home = start, public_url(start), True
+        self._connections = self._connections or Connections(self._options.proxy)
+        return self._connections
+
+    def _ask(self, question: _Question) -> _Answer:
+        return self._connected().start(self._follow(question, lambda size: None)).result()
+
+    def _start_ahead(self, question: _Question) -> None:
+        self._ahead[question.url] = question, self._connected().start(self._try_ahead(question))
+
+    async def _try_ahead(self, question: _Question) -> _Answer | None:
+        """A fault may come of asking for too much at once, so after one, each file waits for its turn."""
+        async with self._connected().turns:
+            with contextlib.suppress(SpecError):
+                self._spend_ahead(0)
+                answer = await self._follow(question, self._spend_ahead)
+                if answer[0] < 429:
+                    return answer
+            self._room_ahead = -1
+            return None
+
+    def _spend_ahead(self, size: int) -> None:
+        self._room_ahead -= size
+        if self._room_ahead < 0:
+            raise Unavailable("No more is fetched ahead.")
+
+    async def _follow(self, question: _Question, count: Callable[[int], None]) -> _Answer:
+        url, name, at_home = question.url, public_url(question.url), True
         deadline = time.monotonic() + DOWNLOAD_SECONDS
         try:
             for _ in range(MAX_REDIRECTS + 1):
-                if not origin_without_login(url):
+                if not (origin := origin_without_login(url)):
                     raise Unavailable(f"{name} does not lead to a valid HTTP URL.")
-                at_home = at_home and origin_without_login(url) == self._home
-                with self._open(url, validators, at_home, body) as reply:
-                    if reply.status not in _REDIRECTS:
-                        content = _read_body(reply, name, deadline) if body or reply.status < 300 else b""
-                        return reply.status, Download(self._unsigned(url), content, _validators(reply))
-                    url = self._unsigned(urljoin(url, reply.headers.get("Location", "")))
-                    if origins is not None and origin_without_login(url) not in origins:
-                        return reply.status, Download(url, b"")
-        except (OSError, HTTPException, ValueError, zlib.error) as error:
-            reason = str(getattr(error, "reason", error)).strip() or type(error).__name__
-            if isinstance(error, ValueError | InvalidURL) and not isinstance(error, OSError):
-                reason = "the URL or a header is malformed"  # the error's own text may quote a credential
-            raise Unavailable(f"Cannot fetch {name}: {reason[:200]}.") from None
+                at_home = at_home and origin == self._home
+                tls = self._options.tls if at_home else Tls(self._options.tls.ca)
+                reply = await self._connected().exchange(
+                    origin,
+                    *self._request(url, question, at_home),
+                    question.body,
+                    self._context_for(tls) if origin.startswith("https:") else None,
+                    name=name,
+                    seconds=deadline - time.monotonic(),
+                    count=count,
+                )
+                if reply.status not in _REDIRECTS:
+                    # Last-Modified counts whole seconds, so it would miss a quick second edit.
+                    validators = {"If-None-Match": reply.etag} if reply.etag and reply.etag.isascii() else {}
+                    return reply.status, Download(self._unsigned(url), reply.content, validators)
+                url = self._unsigned(urljoin(url, reply.location))
+                if question.origins is not None and origin_without_login(url) not in question.origins:
+                    return reply.status, Download(url, b"")
+        except (OSError, zlib.error) as error:
+            raise Unavailable(
+                f"Cannot fetch {name}: {str(error).strip()[:200] or type(error).__name__}."
+            ) from None
+        except ValueError:  # whose own text may quote a credential
+            raise Unavailable(f"Cannot fetch {name}: the URL or a header is malformed.") from None
         raise Unavailable(f"{name} redirects more than {MAX_REDIRECTS} times.")
 
     def _unsigned(self, url: str) -> str:
@@ -139,27 +208,18 @@ class Fetcher:
         kept = "&".join(pair for pair in query.split("&") if pair.partition("=")[0] not in secret)
         return f"{public_url(address)}?{kept}" if kept else public_url(address)
 
-    def _open(
-        self, url: str, validators: dict[str, str], at_home: bool, body: bytes | None
-    ) -> "HTTPResponse":
-        from urllib.request import Request
-
-        parts, headers = urlsplit(url), _HEADERS | validators
+    def _request(self, url: str, question: _Question, at_home: bool) -> tuple[str, dict[str, str]]:
+        """Its target and headers."""
+        parts, headers = urlsplit(url), _HEADERS | question.validators
         query = parts.query
-        if body:
+        if question.body:
             headers |= {"Accept": "application/json", "Content-Type": "application/json"}
         if at_home and self._signed_in:
             headers |= self._options.headers
             query = "&".join(filter(None, [query, urlencode(self._options.query)]))
         if at_home and self._login:
             headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(self._login)).decode()}"
-        target = quote(f"{parts.path}?{query}" if query else parts.path, safe="%/?&=:@!$'()*+,;[]")
-        request = Request(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{target}", body, headers)
-        tls = None if parts.scheme == "http" else self._options.tls if at_home else Tls(self._options.tls.ca)
-        if tls not in self._openers:
-            self._openers[tls] = _opener(tls, self._options.proxy)
-        reply: HTTPResponse = self._openers[tls].open(request, timeout=SILENCE_SECONDS)
-        return reply
+        return quote(f"{parts.path}?{query}" if query else parts.path, safe="%/?&=:@!$'()*+,;[]"), headers
 
 
 def _is_login_page(download: Download) -> bool:
@@ -178,34 +238,3 @@ def tls_context(tls: Tls) -> "ssl.SSLContext":
         # With no password given, OpenSSL would ask for one on the terminal.
         context.load_cert_chain(tls.cert, tls.key or None, password="")
     return context
-
-
-def _opener(tls: Tls | None, proxy: str) -> "OpenerDirector":
-    """Speaks HTTP and HTTPS alone, and leaves redirects and statuses to its caller."""
-    from urllib import request
-
-    opener = request.OpenerDirector()
-    opener.add_handler(request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None))
-    opener.add_handler(request.HTTPHandler())
-    opener.add_handler(request.HTTPSHandler(context=tls_context(tls) if tls else None))
-    opener.add_handler(request.UnknownHandler())
-    return opener
-
-
-def _read_body(reply: "HTTPResponse", name: str, deadline: float) -> bytes:
-    check_size(reply.length or 0, name)
-    gzip = zlib.decompressobj(31) if reply.headers.get("Content-Encoding", "").lower() == "gzip" else None
-    content = bytearray()
-    while piece := reply.read1(2**18):
-        content += gzip.decompress(piece, MAX_FILE_BYTES + 1 - len(content)) if gzip else piece
-        check_size(len(content), name)
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"it took more than {DOWNLOAD_SECONDS} seconds")
-    if reply.length or (gzip and not gzip.eof):  # half a YAML file would pass for a smaller API
-        raise ConnectionError("the connection closed before the end of the document")
-    return bytes(content)
-
-
-def _validators(reply: "HTTPResponse") -> dict[str, str]:
-    # Last-Modified counts whole seconds, so it would miss a quick second edit.
-    return {"If-None-Match": reply.headers["ETag"]} if "ETag" in reply.headers else {}

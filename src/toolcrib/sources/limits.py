@@ -10,3 +10,5 @@ MAX_TYPED_JSON_BYTES = 2**20  # beyond which JSON is not checked for repeated ke
 MAX_REDIRECTS = 5
 SILENCE_SECONDS = 20
 DOWNLOAD_SECONDS = 120
+DOWNLOADS_AT_ONCE = 16
+MAX_BYTES_AHEAD = 64 * 2**20  # beyond which a file is fetched only when its turn comes

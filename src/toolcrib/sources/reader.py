@@ -3,7 +3,9 @@
 import hashlib
 import os
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
@@ -71,10 +73,20 @@ class Reader:
         self._origins = {origin_without_login(url) for url in (settings.spec, *settings.ref_origins)}
         self._size = 0
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._fetcher.__exit__()
+
     @property
     def digest(self) -> str:
         """Of everything read so far, wherever it lies."""
         return _digest(" ".join(stamp.digest for stamp in self.stamps.values()).encode())
+
+    @property
+    def is_online(self) -> bool:
+        return self._snapshot is None or self._beyond_pin
 
     def read(self, location: str) -> Download:
         """A path or URL that the user named. The result's `url` is a URI in either case."""
@@ -93,8 +105,30 @@ class Reader:
                 raise  # a passing fault must not be cached as a smaller API
             raise Missing(str(error).removesuffix(".")) from None
 
-    def recheck(self, stamp: Stamp) -> Stamp | None:
-        """The stamp as it stands today, or None if the content has changed."""
+    def read_ahead(self, uri: str) -> None:
+        """Start to fetch what `read_referenced` will probably be asked for. It does not count as read."""
+        if not self._is_pinned(uri) and uri not in self.stamps:
+            self._ask_ahead(uri, {})
+
+    def peek(self, uri: str) -> Download | None:
+        return self._fetcher.peek(uri)
+
+    def recheck(self, stamps: Sequence[Stamp]) -> Iterator[Stamp | None]:
+        """Each stamp as it stands today, or None if the content has changed."""
+        for number, stamp in enumerate(stamps):
+            if number == 1:  # the main file has settled the origins, and whether credentials are wanted
+                for later in stamps[2:]:
+                    self._ask_ahead(later.location, later.validators)
+            yield self._recheck(stamp)
+
+    def _ask_ahead(self, uri: str, validators: dict[str, str]) -> None:
+        if is_url(uri) and uri not in self._named and origin_without_login(uri) in self._origins:
+            self._fetcher.ask_ahead(uri, validators, self._origins)
+
+    def _is_pinned(self, url: str) -> bool:
+        return not self.is_online or url in (self._snapshot or ())
+
+    def _recheck(self, stamp: Stamp) -> Stamp | None:
         try:
             if is_url(stamp.location):
                 download = self._fetch(stamp.location, stamp.validators)
@@ -150,7 +184,7 @@ class Reader:
         return download
 
     def _read(self, location: str) -> Download:
-        if self._snapshot and is_url(location) and (location in self._snapshot or not self._beyond_pin):
+        if self._snapshot and is_url(location) and self._is_pinned(location):
             return self._read_pinned(location, self._snapshot)
         self.stamps[location] = Stamp(location, "")  # so that it is noticed when it appears
         status: tuple[int, ...] = ()

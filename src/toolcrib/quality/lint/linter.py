@@ -1,9 +1,10 @@
 """Running the rules, and placing what they find."""
 
+import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from toolcrib.calls.credentials import fetch_options
@@ -15,6 +16,7 @@ from toolcrib.quality.lint.findings import Finding, Report
 from toolcrib.quality.lint.positions import find_lines
 from toolcrib.quality.lint.rules import choose_rules
 from toolcrib.quality.lint.survey import Flaw, Rule, Survey
+from toolcrib.sources.fetch import FetchOptions
 from toolcrib.sources.reader import Missing, Reader
 from toolcrib.sources.text import decode_text, read_text
 from toolcrib.toolset.engine import Engine
@@ -71,18 +73,18 @@ def _identity(flaw: Flaw, root: str) -> str:
 
 
 def _add_lines(findings: Iterable[Finding], catalog: Catalog, settings: Settings) -> None:
-    by_file: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    by_api: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     for finding in findings:
-        by_file[finding.api, finding.file].append(finding)
-    for (api, file), in_file in by_file.items():
+        by_api[finding.api][finding.file].append(finding)
+    for api, by_file in by_api.items():
         find = find_lines if catalog.specs[api].api.is_openapi else _find_graphql_lines
-        try:
-            text = _download(file, api, settings.apis[api]) if is_url(file) else read_text(file)
-            lines = find(text, (finding.pointer for finding in in_file))
-        except (SpecError, Missing):
-            continue  # it has gone since, or is an introspection result; the pointer still names the place
-        for finding in in_file:
-            finding.line, finding.column = lines[finding.pointer]
+        for file, text in _texts(by_file, api, settings.apis[api]):
+            try:
+                lines = find(text, (finding.pointer for finding in by_file[file]))
+            except SpecError:
+                continue  # an introspection result; the pointer still names the place
+            for finding in by_file[file]:
+                finding.line, finding.column = lines[finding.pointer]
 
 
 def _find_graphql_lines(text: str, pointers: Iterable[str]) -> dict[str, tuple[int, int]]:
@@ -91,8 +93,18 @@ def _find_graphql_lines(text: str, pointers: Iterable[str]) -> dict[str, tuple[i
     return graphql_positions.find_lines(text, pointers)
 
 
-def _download(url: str, api: str, settings: ApiSettings) -> str:
-    """A compiled spec keeps the data, but not the text."""
-    reader = Reader(settings, fetch_options(api, settings))
-    is_root = url == public_url(settings.spec)
-    return decode_text((reader.read(settings.spec) if is_root else reader.read_referenced(url)).content, url)
+def _texts(files: Collection[str], api: str, settings: ApiSettings) -> Iterator[tuple[str, str]]:
+    """Of those that have not gone since. A compiled spec keeps the data, but not the text."""
+    options = fetch_options(api, settings) if any(map(is_url, files)) else FetchOptions()
+    root = public_url(settings.spec)
+    with Reader(settings, options) as reader:
+        for file in files:
+            if file != root:
+                reader.read_ahead(file)
+        for file in files:
+            with contextlib.suppress(SpecError, Missing):
+                if is_url(file):
+                    download = reader.read(settings.spec) if file == root else reader.read_referenced(file)
+                    yield file, decode_text(download.content, file)
+                else:
+                    yield file, read_text(file)

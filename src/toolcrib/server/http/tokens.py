@@ -183,7 +183,8 @@ def _discovered(issuer: str) -> str:
 
 
 def _get(url: str) -> bytes:
-    download = Fetcher(url, "", FetchOptions()).get(url, {}, [origin_without_login(url)])
+    with Fetcher(url, "", FetchOptions()) as fetcher:
+        download = fetcher.get(url, {}, [origin_without_login(url)])
     return download.content if download else b""
 
 

@@ -185,7 +185,7 @@ class Documents:
     def _readings(self, reference: str, at: At) -> Iterator[tuple[str, str]]:
         """What the reference may mean: by the standard's base URI, and by where the file really is."""
         address, _, fragment = reference.partition("#")
-        address = address and quote(address.replace("\\", "/"), safe="%/:?&=@!$'()*+,;")
+        address = address and as_address(address)
         scopes = self._index.scopes.get(at.uri, {})
         pointer = at.pointer if scopes else ""
         while pointer and pointer not in scopes:
@@ -259,6 +259,10 @@ def sharing_key(written: Json, at: At) -> tuple[str, ...]:
     """The same for every bare `$ref` to one component, and empty for anything else."""
     is_bare = isinstance(written, dict) and len(written) == 1 and isinstance(written.get("$ref"), str)
     return (at.uri, written["$ref"]) if is_bare else ()
+
+
+def as_address(written: str) -> str:
+    return quote(written.replace("\\", "/"), safe="%/:?&=@!$'()*+,;")
 
 
 @lru_cache(maxsize=1024)

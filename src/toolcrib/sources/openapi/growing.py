@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from toolcrib.model.api import Place, Problem, escape_token
 from toolcrib.model.errors import SpecError
+from toolcrib.model.http import is_url
 from toolcrib.model.types import Json
 from toolcrib.sources.description import Part
 from toolcrib.sources.fetch import Download
@@ -32,6 +33,7 @@ class GrowingDocuments(Documents):
         self._problems = problems
         self._unreadable: dict[str, str] = {}
         self.flaws: dict[At, Flaw] = {}
+        self._unscouted = content if reader.is_online else b""
         self._add(uri, content)
 
     def parts(self) -> dict[str, Part]:
@@ -55,6 +57,11 @@ class GrowingDocuments(Documents):
         return self._index.found_at[uri]
 
     def _read(self, uri: str) -> None:
+        if self._unscouted and is_url(uri):
+            from toolcrib.sources.openapi.scouting import scout
+
+            scout(self.root.uri, parse_json(self._unscouted), self._reader)
+            self._unscouted = b""
         download = self._reader.read_referenced(uri)
         if download.url not in self._index.found_at:
             try:

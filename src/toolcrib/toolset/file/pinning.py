@@ -38,8 +38,8 @@ def take_snapshot(lock: Lock, name: str, api: ApiSettings) -> Pin | None:
 
 
 def _download(api: ApiSettings, options: FetchOptions) -> dict[PinnedDocument, bytes]:
-    reader = Reader(api, options, beyond_pin=True)
-    describe(api, reader)
+    with Reader(api, options, beyond_pin=True) as reader:
+        describe(api, reader)
     return dict(record(url, download) for url, download in reader.downloads.items())
 
 
