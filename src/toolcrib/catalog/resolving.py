@@ -1,6 +1,7 @@
 """From the method and path that a model gives to one endpoint."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 from urllib.parse import parse_qsl, unquote_plus
 
 from msgspec import Struct
@@ -20,6 +21,8 @@ from toolcrib.model.errors import CallError, did_you_mean
 
 LONGEST_PATH = 8192
 _MOST_APIS_COMPARED = 20
+
+_Hit: TypeAlias = tuple[str, Match, Sequence[tuple[str, str]]]  # the API, its route, and the query
 
 
 class Resolved(Struct, frozen=True):
@@ -46,7 +49,8 @@ def resolve(catalog: Catalog, method: str, path: str) -> Resolved:
 
 
 def _within(catalog: Catalog, apis: Sequence[str], method: str, path: str, spanning: bool) -> Resolved | None:
-    offered, withheld = [], []
+    offered: list[_Hit] = []
+    withheld: list[_Hit] = []
     for api in apis:
         if hit := _best(catalog, api, method, path, spanning):
             (offered if catalog.offers(api, hit[0].route.number) else withheld).append((api, *hit))

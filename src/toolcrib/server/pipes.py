@@ -22,8 +22,8 @@ async def serve_on_pipes(server: Server[Any], options: InitializationOptions, ta
     """On the event loop's own pipes, where it has them: the SDK's make three thread hops for each call."""
     modes = [os.fstat(descriptor).st_mode for descriptor in (0, 1)]
     if sys.platform == "win32" or not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes):
-        async with stdio_server() as streams:
-            return await server.run(*streams, options)
+        async with stdio_server() as (received, sent):
+            return await server.run(received, sent, options)
     wire_in, wire_out = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
     # From here on, a stray print in a hand-written tool goes to stderr and not to the client.
     with open(os.devnull, "rb") as nothing:  # noqa: ASYNC230, PTH123
@@ -34,8 +34,8 @@ async def serve_on_pipes(server: Server[Any], options: InitializationOptions, ta
     reading, incoming = await loop.connect_read_pipe(lambda: _Input(take, output), wire_in)
     files: tuple[Any, Any] = incoming.lines(), output
     try:
-        async with stdio_server(*files) as streams:
-            await server.run(*streams, options)
+        async with stdio_server(*files) as (received, sent):
+            await server.run(received, sent, options)
     finally:
         output.write_out()
         writing.close()
