@@ -12,8 +12,8 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from toolcrib import Toolset
-from toolcrib.model.api import pointer_names
 from toolcrib.model.errors import ToolcribError
+from toolcrib.model.pointers import pointer_names
 from toolcrib.quality.lint import Finding, choose_rules, lint
 
 

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from toolcrib.model.auth import Tls
 from toolcrib.model.errors import SpecError
-from toolcrib.model.http import origin_without_login, public_url
+from toolcrib.model.http import REDIRECTS, origin_without_login, public_url
 from toolcrib.sources.limits import DOWNLOAD_SECONDS, MAX_BYTES_AHEAD, MAX_FILES, MAX_REDIRECTS
 from toolcrib.sources.text import is_html
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from toolcrib.sources.connections import Connections
 
 
-_REDIRECTS = (301, 302, 303, 307, 308)
 _SIGN_IN = rb"\b(?:sign|log)[ _-]?(?:in|on)\b"
 _LOGIN_PAGE = re.compile(rb"""type=["']?password|<(?:html|title|h1)\b[^<>]*+>[^<]{0,200}""" + _SIGN_IN, re.I)
 _HEADERS = {
@@ -103,7 +102,7 @@ class Fetcher:
         question = _Question(url, validators, origins)
         asked, early = self._ahead.pop(url, (None, None))
         status, download = (early and asked == question and early.result()) or self._ask(question)
-        wants_login = status in (401, 403, *_REDIRECTS) or (status == 200 and _is_login_page(download))
+        wants_login = status in (401, 403, *REDIRECTS) or (status == 200 and _is_login_page(download))
         has_credentials = bool(self._options.headers or self._options.query)
         if (
             wants_login
@@ -118,7 +117,7 @@ class Fetcher:
                 self._start_ahead(other)
         if status == 304 and validators:
             return None
-        if status in _REDIRECTS:
+        if status in REDIRECTS:
             away = origin_without_login(download.url) or public_url(download.url)
             raise Unavailable(f"{public_url(url)} redirects to {away}, which is not in ref_origins.", True)
         if not 200 <= status < 300:
@@ -186,7 +185,7 @@ class Fetcher:
                     seconds=deadline - time.monotonic(),
                     count=count,
                 )
-                if reply.status not in _REDIRECTS:
+                if reply.status not in REDIRECTS:
                     # Last-Modified counts whole seconds, so it would miss a quick second edit.
                     validators = {"If-None-Match": reply.etag} if reply.etag and reply.etag.isascii() else {}
                     return reply.status, Download(self._unsigned(url), reply.content, validators)

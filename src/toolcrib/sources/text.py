@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from toolcrib.model.api import escape_token
 from toolcrib.model.errors import SpecError
+from toolcrib.model.pointers import escape_token
 from toolcrib.model.types import Json
 from toolcrib.sources.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_TYPED_JSON_BYTES
 
@@ -60,10 +60,10 @@ def decode_text(content: bytes, name: str) -> str:
 
 def load_data(content: bytes, name: str) -> Json:
     """JSON or YAML. `name` stands for the file in messages."""
-    return parse_json(to_json(content, name))
+    return parse_json(normalised_json(content, name))
 
 
-def to_json(content: bytes, name: str, repeated_keys: list[str] | None = None) -> bytes:
+def normalised_json(content: bytes, name: str, repeated_keys: list[str] | None = None) -> bytes:
     """JSON or YAML as well-formed UTF-8 JSON. Clean JSON is checked but never built into objects.
 
     `repeated_keys` gets a sentence for each key that hides an earlier one.
@@ -97,7 +97,7 @@ def to_json(content: bytes, name: str, repeated_keys: list[str] | None = None) -
 
 
 def parse_json(content: bytes | msgspec.Raw) -> Json:
-    """Build the output of `to_json`, or any value within it."""
+    """Build the output of `normalised_json`, or any value within it."""
     try:
         return msgspec.json.decode(content)
     except msgspec.DecodeError:

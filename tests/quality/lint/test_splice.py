@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib.model.api import escape_token
+from toolcrib.model.pointers import escape_token
 from toolcrib.quality.lint.positions import find_lines
 from toolcrib.quality.lint.splice import add_ids
 

@@ -7,8 +7,8 @@ from itertools import accumulate, islice
 
 from msgspec import Struct, json, structs
 
-from toolcrib.model.api import escape_token
 from toolcrib.model.envelope import to_json
+from toolcrib.model.pointers import escape_token
 from toolcrib.model.types import Json
 
 MIN_ROOM = 24

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from toolcrib.catalog.store import CompiledSpec
-from toolcrib.model.api import Place, escape_token
+from toolcrib.model.api import Place
 from toolcrib.model.endpoint import Endpoint
+from toolcrib.model.pointers import escape_token
 from toolcrib.model.types import Json, Schema
 from toolcrib.tools.schema import Node, node_of
 

@@ -14,9 +14,10 @@ import msgspec
 from msgspec import Struct
 
 from toolcrib.catalog.catalog import Catalog
-from toolcrib.model.api import Place, pointer_names
+from toolcrib.model.api import Place
 from toolcrib.model.errors import BrokenOperation, ConfigError, SpecError
 from toolcrib.model.http import is_url
+from toolcrib.model.pointers import pointer_names
 from toolcrib.model.types import JsonObject
 from toolcrib.quality.lint.splice import KEY, add_ids
 from toolcrib.sources.text import load_data, read_text

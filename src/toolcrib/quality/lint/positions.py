@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
-from toolcrib.model.api import escape_token
+from toolcrib.model.pointers import escape_token
 
 if TYPE_CHECKING:
     import yaml

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from toolcrib.model.api import pointer_names
 from toolcrib.model.errors import SpecError
+from toolcrib.model.pointers import pointer_names
 from toolcrib.model.types import Json
 from toolcrib.quality.lint.positions import Span, find_spans
 from toolcrib.sources.text import load_data

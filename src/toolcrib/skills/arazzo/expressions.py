@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 from msgspec import UNSET, Struct
 
-from toolcrib.model.api import unescape_token
 from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import SkillError
+from toolcrib.model.pointers import unescape_token
 from toolcrib.model.types import Json, JsonObject
 
 MAX_LENGTH = 1000

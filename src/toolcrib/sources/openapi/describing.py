@@ -25,7 +25,7 @@ from toolcrib.sources.openapi.schemas import Needs, Schemas
 from toolcrib.sources.openapi.skim import Skimmer
 from toolcrib.sources.overlay import apply_overlay
 from toolcrib.sources.reader import Reader, shown
-from toolcrib.sources.text import parse_json, to_json
+from toolcrib.sources.text import normalised_json, parse_json
 
 _METHOD_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OTHER_FORMATS = {
@@ -89,7 +89,7 @@ def _overlaid(
         return content
     for overlay in map(reader.read, overlays):
         problems += apply_overlay(document, parse_json(json_of(overlay, problems)), shown(overlay.url))
-    return to_json(msgspec.json.encode(document), f"{shown(download.url)}, with its overlays,")
+    return normalised_json(msgspec.json.encode(document), f"{shown(download.url)}, with its overlays,")
 
 
 def _format_of(documents: Documents) -> str:

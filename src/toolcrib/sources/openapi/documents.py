@@ -9,8 +9,9 @@ from urllib.parse import quote, unquote, urljoin
 import msgspec
 from msgspec import Raw, Struct
 
-from toolcrib.model.api import Place, Problem, escape_token, unescape_token
+from toolcrib.model.api import Place, Problem
 from toolcrib.model.http import is_url
+from toolcrib.model.pointers import escape_token, unescape_token
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.sources.description import GetPart, Part
 from toolcrib.sources.openapi.deferred import Deferred

@@ -7,16 +7,17 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw
 
-from toolcrib.model.api import Place, Problem, escape_token
+from toolcrib.model.api import Place, Problem
 from toolcrib.model.errors import SpecError
 from toolcrib.model.http import is_url
+from toolcrib.model.pointers import escape_token
 from toolcrib.model.types import Json
 from toolcrib.sources.description import Part
 from toolcrib.sources.fetch import Download
 from toolcrib.sources.openapi.documents import INDEX_KEY, At, Documents, Flaw, Index, join_address, members_of
 from toolcrib.sources.openapi.lenient import as_list, as_text
 from toolcrib.sources.reader import Missing, Reader, shown
-from toolcrib.sources.text import parse_json, to_json
+from toolcrib.sources.text import normalised_json, parse_json
 
 T = TypeVar("T")
 
@@ -113,7 +114,7 @@ class GrowingDocuments(Documents):
 
 def json_of(download: Download, problems: list[Problem]) -> bytes:
     name, repeated_keys = shown(download.url), list[str]()
-    content = to_json(download.content, name, repeated_keys)
+    content = normalised_json(download.content, name, repeated_keys)
     problems += [Problem(message, Place(name)) for message in repeated_keys]
     return content
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
-from toolcrib.model.api import unescape_token
 from toolcrib.model.errors import SpecError
+from toolcrib.model.pointers import unescape_token
 from toolcrib.model.types import Json
 from toolcrib.sources.openapi.documents import as_address, join_address
 from toolcrib.sources.openapi.lenient import as_object, as_text
