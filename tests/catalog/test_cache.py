@@ -15,7 +15,8 @@ import toolcrib
 from toolcrib import Toolset
 from toolcrib.catalog.cache import MAX_BYTES, VERSIONS_KEPT
 from toolcrib.catalog.compiler import start_loading
-from toolcrib.catalog.store import OPEN_PER_THREAD, RESOLVERS_KEPT
+from toolcrib.catalog.databases import OPEN_PER_THREAD
+from toolcrib.catalog.store import RESOLVERS_KEPT
 from toolcrib.model.errors import SpecError
 from toolcrib.model.settings import ApiSettings
 from toolcrib.system.files import write_atomically

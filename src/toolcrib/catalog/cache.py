@@ -18,7 +18,8 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec import Struct
 
-from toolcrib.catalog.store import CompiledSpec, File, Summary
+from toolcrib.catalog.databases import File
+from toolcrib.catalog.store import CompiledSpec, Summary
 from toolcrib.system.files import draft_for, write_atomically
 from toolcrib.system.folders import cache_dir
 

@@ -1,6 +1,7 @@
 """Every API of a toolset, seen through its filters."""
 
 import functools
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import starmap
@@ -175,8 +176,6 @@ class Catalog:
 
 
 def _qualified(api: str, name: str, uses: Counter[str]) -> str:
-    import hashlib
-
     plain = "".join(c if c.isascii() and c.isalnum() else "_" for c in api).strip("_")
     qualified = f"{plain}_{name}" if plain[:1].isalpha() else f"api_{plain}_{name}"
     if len(qualified) > MAX_LENGTH or uses[qualified]:

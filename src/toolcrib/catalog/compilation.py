@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from toolcrib.catalog.cache import Cache
-from toolcrib.catalog.store import File, Summary, fill, memory_database, new_database
+from toolcrib.catalog.databases import File, memory_database, new_database
+from toolcrib.catalog.store import Summary, fill
 from toolcrib.model.settings import ApiSettings
 from toolcrib.sources.fetch import FetchOptions
 from toolcrib.sources.formats import describe

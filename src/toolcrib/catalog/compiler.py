@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from toolcrib.catalog.cache import Cache, code_version, is_intact, loaded
 from toolcrib.catalog.compilation import Compiled, Job, compile_spec
-from toolcrib.catalog.store import CompiledSpec, File, memory_database
+from toolcrib.catalog.databases import File, memory_database
+from toolcrib.catalog.store import CompiledSpec
 from toolcrib.model.errors import SpecError
 from toolcrib.model.http import is_url
 from toolcrib.model.pin import PinnedApi

@@ -1,20 +1,18 @@
 """A compiled spec: a SQLite database of unresolved operations, and the little that is known without it."""
 
-import contextlib
-import os
+import hashlib
 import sqlite3
-import threading
 import weakref
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path, PurePath
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
+from toolcrib.catalog.databases import File, memory_database, open_files
 from toolcrib.model.api import Api, Place, Problem
 from toolcrib.model.errors import SpecError
 from toolcrib.model.http import is_url
@@ -24,7 +22,6 @@ from toolcrib.sources.description import Description, Resolver
 from toolcrib.sources.formats import open_resolver
 from toolcrib.sources.reader import Stamp
 
-OPEN_PER_THREAD = 32
 RESOLVERS_KEPT = 32  # besides those of large specs, which are few and slow to make again
 _LARGE = 2000  # operations
 
@@ -32,11 +29,6 @@ _encode = msgspec.msgpack.Encoder().encode
 _Route = tuple[str, str, int]  # method, path and number
 _decode_routes = msgspec.msgpack.Decoder(list[_Route]).decode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
-
-
-class File(NamedTuple):
-    path: Path
-    status: tuple[int, int]  # its size and time of writing: any other means that it was damaged
 
 
 class Summary(Struct, frozen=True, gc=False):
@@ -75,57 +67,6 @@ def fill(db: sqlite3.Connection, description: Description, digest: str, stamps: 
     return Summary(digest, len(entries), internal, api, problems, tuple(stamps))
 
 
-def new_database(path: Path) -> "contextlib.closing[sqlite3.Connection]":
-    """A draft, which is thrown away if anything goes wrong, and so needs no journal."""
-    db = sqlite3.connect(path, factory=_Connection)
-    db.executescript("pragma journal_mode = off; pragma synchronous = off")
-    return contextlib.closing(db)
-
-
-def memory_database() -> sqlite3.Connection:
-    return sqlite3.connect(":memory:", factory=_Connection, check_same_thread=False)
-
-
-def read_only_database(path: PurePath) -> sqlite3.Connection:
-    db = sqlite3.connect(database_uri(path), uri=True, factory=_Connection, check_same_thread=False)
-    db.execute("pragma cache_size = -128")  # KiB; the system caches the file anyway
-    return db
-
-
-def database_uri(path: PurePath) -> str:
-    """SQLite refuses a host in a URI, so that of a Windows network share goes into the path."""
-    slashed = path.as_posix()
-    return f"file://{'/' * (slashed[0] != '/')}{quote(os.fsencode(slashed), safe='/:')}?mode=ro&immutable=1"
-
-
-class _OpenFiles(threading.local):
-    """Each thread has its own connections, so that closing the oldest never cuts off another thread."""
-
-    def __init__(self) -> None:
-        self.connections: OrderedDict[File, sqlite3.Connection] = OrderedDict()
-
-    def get(self, file: File) -> sqlite3.Connection:
-        if file not in self.connections:
-            if len(self.connections) >= OPEN_PER_THREAD:
-                self.connections.popitem(last=False)[1].close()
-            db = read_only_database(file.path)
-            db.execute("select 1 from entries limit 1")  # a file that is no database fails here
-            self.connections[file] = db
-        self.connections.move_to_end(file)
-        return self.connections[file]
-
-    def close(self, file: File) -> None:
-        if file in self.connections:
-            self.connections.pop(file).close()
-
-
-class _Connection(sqlite3.Connection):
-    def __del__(self) -> None:
-        with contextlib.suppress(sqlite3.ProgrammingError):  # it never opened
-            self.close()  # its thread has ended, or nothing uses it any more
-
-
-_open_files = _OpenFiles()
 _with_resolvers: deque[weakref.ref["CompiledSpec"]] = deque()
 
 
@@ -150,8 +91,6 @@ class CompiledSpec:
     @classmethod
     def in_memory(cls, api: Api, operations: Sequence[Operation]) -> "CompiledSpec":
         """For operations that are built already, such as Skills and Python functions."""
-        import hashlib
-
         entries = [operation.entry for operation in operations]
         digest = hashlib.sha256(_encode((api, entries))).hexdigest()
         db = memory_database()
@@ -184,15 +123,15 @@ class CompiledSpec:
         if not isinstance(self.database, File):
             return self.database
         try:
-            return _open_files.get(self.database)
+            return open_files.get(self.database)
         except sqlite3.DatabaseError as error:
             self._recover(error)
-            return _open_files.get(self.database) if isinstance(self.database, File) else self.database
+            return open_files.get(self.database) if isinstance(self.database, File) else self.database
 
     def close(self) -> None:
         """Drop this thread's connection. The next use opens another."""
         if isinstance(self.database, File):
-            _open_files.close(self.database)
+            open_files.close(self.database)
 
     def entry(self, number: int) -> Entry:
         return self._row(number)[0]

@@ -12,7 +12,8 @@ import subprocess
 import sys
 
 from toolcrib.catalog.compilation import Compiled, Job, compile_spec
-from toolcrib.catalog.store import CompiledSpec, File
+from toolcrib.catalog.databases import File
+from toolcrib.catalog.store import CompiledSpec
 from toolcrib.model.errors import SpecError
 from toolcrib.system.program import PYTHON, child_environment
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from toolcrib.catalog.databases import read_only_database
 from toolcrib.catalog.search.terms import DATA
-from toolcrib.catalog.store import read_only_database
 
 SYNONYM = 0.95  # the strength of a word that the thesaurus says means the same
 

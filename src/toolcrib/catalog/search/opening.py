@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from toolcrib.catalog.cache import code_version
+from toolcrib.catalog.databases import memory_database, new_database, read_only_database
 from toolcrib.catalog.search.index import Index
 from toolcrib.catalog.search.indexing import build_index, merge
 from toolcrib.catalog.search.overrides import reworded
 from toolcrib.catalog.search.storage import cached_file
-from toolcrib.catalog.store import CompiledSpec, memory_database, new_database, read_only_database
+from toolcrib.catalog.store import CompiledSpec
 from toolcrib.model.settings import Words
 
 

@@ -1,5 +1,6 @@
 """Mend words that are neither in the catalog nor in the lexicon."""
 
+import difflib
 import re
 import string
 from collections.abc import Collection, Iterator, Mapping
@@ -39,8 +40,6 @@ def _nearest(word: str, rarity: Mapping[str, float]) -> str:
         return min(found)[-1]
     if len(word) < 8:
         return ""
-    import difflib
-
     alike = [term for term in rarity if term[:2] == word[:2] and len(term) > 5]
     return "".join(difflib.get_close_matches(stem(word), alike, 1, 0.8))
 

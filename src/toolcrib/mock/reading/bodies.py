@@ -13,6 +13,7 @@ from toolcrib.model.errors import SpecError
 from toolcrib.model.http import CHARSET, FORM, essence, is_json, is_json_lines
 from toolcrib.model.operation import Encoding
 from toolcrib.model.types import Json, JsonObject
+from toolcrib.sources.text import load_data
 from toolcrib.tools.body import body_node
 from toolcrib.tools.schema import Node
 
@@ -55,8 +56,6 @@ def _read(node: Node, encodings: Mapping[str, Encoding], label: str, content: by
 
         return read_xml(node, text)
     if "yaml" in kind:
-        from toolcrib.sources.text import load_data
-
         return load_data(content, "body.yaml")
     return likeliest(node, [text, json_or_text(text)]) if content else UNSET
 

@@ -1,0 +1,70 @@
+"""Connections to the SQLite files of compiled specs."""
+
+import contextlib
+import os
+import sqlite3
+import threading
+from collections import OrderedDict
+from pathlib import Path, PurePath
+from typing import NamedTuple
+from urllib.parse import quote
+
+OPEN_PER_THREAD = 32
+
+
+class File(NamedTuple):
+    path: Path
+    status: tuple[int, int]  # its size and time of writing: any other means that it was damaged
+
+
+def new_database(path: Path) -> "contextlib.closing[sqlite3.Connection]":
+    """A draft, which is thrown away if anything goes wrong, and so needs no journal."""
+    db = sqlite3.connect(path, factory=_Connection)
+    db.executescript("pragma journal_mode = off; pragma synchronous = off")
+    return contextlib.closing(db)
+
+
+def memory_database() -> sqlite3.Connection:
+    return sqlite3.connect(":memory:", factory=_Connection, check_same_thread=False)
+
+
+def read_only_database(path: PurePath) -> sqlite3.Connection:
+    db = sqlite3.connect(database_uri(path), uri=True, factory=_Connection, check_same_thread=False)
+    db.execute("pragma cache_size = -128")  # KiB; the system caches the file anyway
+    return db
+
+
+def database_uri(path: PurePath) -> str:
+    """SQLite refuses a host in a URI, so that of a Windows network share goes into the path."""
+    slashed = path.as_posix()
+    return f"file://{'/' * (slashed[0] != '/')}{quote(os.fsencode(slashed), safe='/:')}?mode=ro&immutable=1"
+
+
+class _OpenFiles(threading.local):
+    """Each thread has its own connections, so that closing the oldest never cuts off another thread."""
+
+    def __init__(self) -> None:
+        self.connections: OrderedDict[File, sqlite3.Connection] = OrderedDict()
+
+    def get(self, file: File) -> sqlite3.Connection:
+        if file not in self.connections:
+            if len(self.connections) >= OPEN_PER_THREAD:
+                self.connections.popitem(last=False)[1].close()
+            db = read_only_database(file.path)
+            db.execute("select 1 from entries limit 1")  # a file that is no database fails here
+            self.connections[file] = db
+        self.connections.move_to_end(file)
+        return self.connections[file]
+
+    def close(self, file: File) -> None:
+        if file in self.connections:
+            self.connections.pop(file).close()
+
+
+class _Connection(sqlite3.Connection):
+    def __del__(self) -> None:
+        with contextlib.suppress(sqlite3.ProgrammingError):  # it never opened
+            self.close()  # its thread has ended, or nothing uses it any more
+
+
+open_files = _OpenFiles()
