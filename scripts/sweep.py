@@ -28,7 +28,7 @@ import jsonschema_rs
 
 from toolcrib.calls.encoding import encode
 from toolcrib.catalog.catalog import Catalog
-from toolcrib.catalog.compiler import start_loading
+from toolcrib.catalog.loading import start_loading
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import BrokenOperation, CallError, SpecError

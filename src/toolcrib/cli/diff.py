@@ -17,7 +17,7 @@ from toolcrib.quality.diff import LEVELS, Report, Version, compare
 from toolcrib.quality.diff.changes import Level
 from toolcrib.quality.diff.text import report_text
 from toolcrib.toolset.file.lock import as_pinned, unpinned
-from toolcrib.toolset.loading import begin_loading
+from toolcrib.toolset.loading import load_specs
 from toolcrib.toolset.options import split_spec
 
 
@@ -81,7 +81,7 @@ def show(report: Report, as_json: bool, **more: object) -> None:
 
 def load(settings: Settings, apis: dict[str, ApiSettings]) -> dict[str, CompiledSpec]:
     """Never a last good version, which would pass for no change."""
-    specs = begin_loading(replace(settings, apis=apis), note).result()
+    specs = load_specs(replace(settings, apis=apis), note).result()
     for spec in specs.values():
         if spec.stale:
             raise SpecError(spec.stale.removesuffix(" The last good version is in use"))

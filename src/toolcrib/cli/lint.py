@@ -112,9 +112,9 @@ def command(
 def _open(settings: Settings) -> "Engine":
     """Without the usual warnings about the spec, since the report has them all."""
     from toolcrib.toolset.engine import Engine
-    from toolcrib.toolset.loading import begin_loading
+    from toolcrib.toolset.loading import load_specs
 
-    return Engine.open(settings, begin_loading(settings, note))
+    return Engine.open(settings, load_specs(settings, note))
 
 
 def _tell(fixed: "Fixed") -> None:

@@ -117,11 +117,11 @@ def _one_api(target: str, config: str | None, **options: tuple[str, ...]) -> Set
 
 
 def _read_api(toolset: Settings, needed: bool) -> Api:
-    from toolcrib.toolset.loading import begin_loading
+    from toolcrib.toolset.loading import load_specs
 
     [(name, settings)] = toolset.apis.items()
     try:
-        return begin_loading(toolset, note).result()[name].api
+        return load_specs(toolset, note).result()[name].api
     except SpecError as error:
         if needed or not vault.spec_origin(settings):
             raise

@@ -41,11 +41,11 @@ def command(settings: Settings, port: int, seed: int, faults: tuple[str, ...], a
     from toolcrib.mock import Fault, Mock
     from toolcrib.mock.server import MockServer
     from toolcrib.server.loop import run_loop
-    from toolcrib.toolset.loading import begin_loading
+    from toolcrib.toolset.loading import load_specs
     from toolcrib.toolset.notices import report_problems
 
     chosen = [Fault.parse(text) for text in faults]
-    catalog = Catalog(begin_loading(settings, note).result(), settings)
+    catalog = Catalog(load_specs(settings, note).result(), settings)
     report_problems(catalog.specs)
     check_selectors([fault.operation for fault in chosen if fault.operation != "*"], catalog.specs, "--fault")
     listener = listen_locally(port)

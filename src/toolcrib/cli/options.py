@@ -162,10 +162,10 @@ def listen_locally(port: int) -> "socket.socket":
 
 def open_engine(settings: Settings) -> "Engine":
     from toolcrib.toolset.engine import Engine
-    from toolcrib.toolset.loading import begin_loading
+    from toolcrib.toolset.loading import load_specs
     from toolcrib.toolset.notices import report_problems
 
-    engine = Engine.open(settings, begin_loading(settings, note))
+    engine = Engine.open(settings, load_specs(settings, note))
     report_problems(engine.catalog.specs)
     return engine
 

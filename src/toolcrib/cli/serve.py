@@ -53,14 +53,14 @@ def command(
         telemetry=telemetry or settings.telemetry,
     )
     gc.disable()  # until the server runs: start-up makes no garbage worth finding
-    from toolcrib.toolset.loading import begin_loading
+    from toolcrib.toolset.loading import load_specs
 
     if http is not None:
         from toolcrib.server.logs import log_as_json
 
         log_as_json()
     # Specs compile in other processes while this one imports the SDK.
-    loading = begin_loading(settings, logging.getLogger("toolcrib").info, background=True)
+    loading = load_specs(settings, logging.getLogger("toolcrib").info, background=True)
     from toolcrib.server.stdio import serve_stdio
     from toolcrib.server.telemetry import Telemetry, export_telemetry
     from toolcrib.toolset.engine import MOST_TOOLS, Engine

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 from toolcrib.calls.pipeline import Pipeline
 from toolcrib.calls.services import Services, StandIn
 from toolcrib.catalog.catalog import Catalog
-from toolcrib.catalog.compiler import Loading
 from toolcrib.catalog.filters import Filter
 from toolcrib.catalog.guard import check_fixed, with_fixed
+from toolcrib.catalog.loading import Loading
 from toolcrib.catalog.policy import SKILLS
 from toolcrib.catalog.resolving import resolve
 from toolcrib.catalog.store import CompiledSpec
@@ -35,7 +35,7 @@ from toolcrib.tools.inputs import validate
 from toolcrib.tools.tool import Tool
 from toolcrib.toolset import discovery
 from toolcrib.toolset.built_in_arguments import check_depth, checked
-from toolcrib.toolset.loading import begin_loading
+from toolcrib.toolset.loading import load_specs
 from toolcrib.toolset.phrasing import ByPath, ByTool, call_by_path
 from toolcrib.toolset.table import ToolTable, definition_of
 
@@ -62,7 +62,7 @@ class Engine:
 
     @classmethod
     def open(cls, settings: Settings, loading: Loading | None = None) -> "Engine":
-        engine = cls(Catalog((loading or begin_loading(settings)).result(), settings))
+        engine = cls(Catalog((loading or load_specs(settings)).result(), settings))
         if settings.modules:
             from toolcrib.toolset.handwritten import load_modules
 

@@ -13,7 +13,7 @@ from toolcrib.model.http import is_url
 from toolcrib.model.pin import PinnedApi
 from toolcrib.model.settings import ApiSettings
 from toolcrib.toolset.engine import Engine
-from toolcrib.toolset.loading import begin_loading
+from toolcrib.toolset.loading import load_specs
 from toolcrib.toolset.notices import report_problems
 
 # The least pause between two looks, and the pause as a multiple of what a look took.
@@ -63,9 +63,7 @@ class _Follower:
     def _load(self, names: list[str]) -> dict[str, CompiledSpec]:
         settings = self._engine.settings
         try:
-            return begin_loading(
-                structs.replace(settings, apis={n: settings.apis[n] for n in names})
-            ).result()
+            return load_specs(structs.replace(settings, apis={n: settings.apis[n] for n in names})).result()
         except Exception as error:
             if len(names) == 1:
                 self._say(names[0], str(error) if isinstance(error, ToolcribError) else repr(error))

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from toolcrib.calls.credentials import fetch_options
-from toolcrib.catalog.compiler import Loading, start_loading
+from toolcrib.catalog.loading import Loading, start_loading
 from toolcrib.model.settings import Settings
 
 
-def begin_loading(
+def load_specs(
     settings: Settings, progress: Callable[[str], None] | None = None, *, background: bool = False
 ) -> Loading:
     return start_loading(settings.apis, fetch_options=fetch_options, progress=progress, background=background)
