@@ -9,7 +9,7 @@ from support.upstream import Answer
 
 from toolcrib import Toolset
 from toolcrib.calls.audit import Audit
-from toolcrib.calls.audit.journal import FILES, Journal
+from toolcrib.calls.audit.log_files import FILES, LogFiles
 from toolcrib.model.call import Caller
 from toolcrib.model.settings import Settings
 
@@ -74,8 +74,8 @@ def test_odd_and_huge_fields_still_make_one_bounded_line(tmp_path):
 
 WRITER = """
 import sys, pathlib
-from toolcrib.calls.audit.journal import Journal
-journal = Journal(pathlib.Path(sys.argv[1]), "log", 200_000)
+from toolcrib.calls.audit.log_files import LogFiles
+journal = LogFiles(pathlib.Path(sys.argv[1]), "log", 200_000)
 for number in range(2000):
     journal.append(f"{sys.argv[2]} {number} ".encode().ljust(99, b"."))
 """
@@ -85,12 +85,12 @@ def test_several_processes_lose_and_mix_no_lines(tmp_path):
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path, name]) for name in "abc"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     expected = [f"{name} {number} ".encode().ljust(99, b".") for name in "abc" for number in range(2000)]
-    assert sorted(Journal(tmp_path, "log").newest_first()) == sorted(expected)
+    assert sorted(LogFiles(tmp_path, "log").newest_first()) == sorted(expected)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="POSIX permissions")
 def test_the_log_is_bounded_and_private_and_keeps_the_newest(tmp_path):
-    journal = Journal(tmp_path, "log", 1000)
+    journal = LogFiles(tmp_path, "log", 1000)
     for number in range(3000):
         journal.append(b"%09d" % number)
     assert [int(line) for line in journal.newest_first()] == list(range(2999, 2999 - 100 * FILES, -1))

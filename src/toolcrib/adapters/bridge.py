@@ -6,7 +6,7 @@ from msgspec import structs
 
 from toolcrib.calls.approvals.request import visible
 from toolcrib.calls.local import Stepwise
-from toolcrib.model.approval import Approval, Unanswered
+from toolcrib.model.approval import Approval, Undecided
 from toolcrib.model.call import Approver
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.envelope import Envelope
@@ -76,7 +76,7 @@ def _yes_once(endpoint: Endpoint, otherwise: Approver | None) -> Approver:
             unspent = False
             return True
         if otherwise is None:
-            raise Unanswered("The framework cannot ask in the middle of a tool.")
+            raise Undecided("The framework cannot ask in the middle of a tool.")
         return await otherwise(approval)
 
     return approver

@@ -19,7 +19,7 @@ from mcp_types import (
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolcrib.calls.approvals import Approvals, Question
-from toolcrib.model.approval import Approval, Unanswered
+from toolcrib.model.approval import Approval, Undecided
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.envelope import Envelope, new_request_id
 from toolcrib.model.errors import CallError
@@ -33,6 +33,7 @@ Ask: TypeAlias = Callable[[ElicitRequestFormParams], Awaitable[object]]
 Means: TypeAlias = Ask | Literal["rounds"] | None
 
 _KEY = "approve"
+_LATE = f"No answer came within {ANSWER_SECONDS:g} seconds."
 # One required field, since some clients accept a form without any unseen.
 _FORM = {
     "type": "object",
@@ -67,27 +68,27 @@ async def with_approval(
 ) -> Envelope | InputRequiredResult:
     """Run a call with an approver that asks this client."""
     if means != "rounds":
-        return await run(_asking_now(means, ANSWER_SECONDS))
+        return await run(_asking_now(means))
     try:
-        return await _in_rounds(params, run, approvals, caller, ANSWER_SECONDS)
+        return await _in_rounds(params, run, approvals, caller)
     except CallError as error:
         return Envelope.failure(error, new_request_id())
 
 
-def _asking_now(ask: Ask, seconds: float) -> Approver:
+def _asking_now(ask: Ask) -> Approver:
     async def approver(approval: Approval) -> bool:
         try:
-            with anyio.move_on_after(seconds):
+            with anyio.move_on_after(ANSWER_SECONDS):
                 return _is_yes(await ask(_form(approval)))
         except (MCPError, ValueError) as error:
-            raise Unanswered("The client could not ask.") from error
-        raise Unanswered(f"No answer came within {seconds:g} seconds.")
+            raise Undecided("The client could not ask.") from error
+        raise Undecided(_LATE)
 
     return approver
 
 
 async def _in_rounds(
-    params: CallToolRequestParams, run: Run, approvals: Approvals, caller: Caller, seconds: float
+    params: CallToolRequestParams, run: Run, approvals: Approvals, caller: Caller
 ) -> Envelope | InputRequiredResult:
     """The call stops at its question; the client repeats it with the answer."""
     answered: Question | None = None
@@ -100,10 +101,10 @@ async def _in_rounds(
         nonlocal answered
         if answered is None or answered.digest != approval.digest:
             unasked.append(approval)
-            raise Unanswered("The client is being asked.")
+            raise Undecided("The client is being asked.")
         answered = None
         if late:
-            raise Unanswered(f"No answer came within {seconds:g} seconds.")
+            raise Undecided(_LATE)
         return _is_yes((params.input_responses or {}).get(_KEY))
 
     envelope = await run(ask)
@@ -111,7 +112,7 @@ async def _in_rounds(
         return envelope
     return InputRequiredResult(
         input_requests={_KEY: ElicitRequest(params=_form(unasked[0]))},
-        request_state=await approvals.open_question(unasked[0], seconds),
+        request_state=await approvals.open_question(unasked[0], ANSWER_SECONDS),
     )
 
 
@@ -122,5 +123,5 @@ def _form(approval: Approval) -> ElicitRequestFormParams:
 
 def _is_yes(answer: object) -> bool:
     if not isinstance(answer, ElicitResult) or answer.action == "cancel":
-        raise Unanswered("The question was dismissed.")
+        raise Undecided("The question was dismissed.")
     return answer.action == "accept" and (answer.content or {}).get(_KEY) is True

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from msgspec import structs
 
 from toolcrib.calls.local import attempting
-from toolcrib.model.approval import Approval, Unanswered
+from toolcrib.model.approval import Approval, Undecided
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.errors import ConfigError
 from toolcrib.model.selectors import any_selects
@@ -135,7 +135,7 @@ def covering(engine: "Engine", otherwise: Approver | None) -> Approver:
         if not (attempt and attempt.journal.unreached) and not _always_asks(engine, approval):
             return True
         if otherwise is None:
-            raise Unanswered("The approval of the tool does not cover it.")
+            raise Undecided("The approval of the tool does not cover it.")
         return await otherwise(approval)
 
     return approver

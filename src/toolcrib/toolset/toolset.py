@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, get_args
 import msgspec
 
 from toolcrib.calls.local import attempting
-from toolcrib.model.approval import Approval, Unanswered
+from toolcrib.model.approval import Approval, Undecided
 from toolcrib.model.call import Approver, Caller
 from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError, ConfigError
@@ -226,7 +226,7 @@ def _as_approver(approve: Approve) -> Approver:
             )
             # Only True counts: the text "no" is truthy too.
             return (await answer if inspect.isawaitable(answer) else answer) is True
-        except (CallError, Unanswered):
+        except (CallError, Undecided):
             raise
         except Exception as error:
             message = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from msgspec import UNSET, Struct, structs
+from msgspec import Struct, structs
 
 from toolcrib.calls.decoding import Answer, parse_json
 from toolcrib.calls.results.budget import Remainders, piece_of
@@ -37,7 +37,7 @@ class _NextCall(Struct, frozen=True, array_like=True):
 
 
 class Results:
-    def __init__(self, state: State, claims: Claims = lambda api, path: True) -> None:
+    def __init__(self, state: State, claims: Claims) -> None:
         self._walker = Walker(state, claims)
         self._remainders = Remainders(state)
         self._files = Files(state)
@@ -173,7 +173,7 @@ def _as_given(endpoint: Endpoint, inputs: Inputs) -> Inputs:
     ours = endpoint.hidden | endpoint.fixed.keys()
 
     def given(location: str, values: Json) -> Json:
-        if values is UNSET or not isinstance(values, dict):
+        if not isinstance(values, dict):
             return values
         return {name: value for name, value in values.items() if (location, name) not in ours}
 

@@ -4,7 +4,7 @@ import msgspec
 
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.policy import is_local
-from toolcrib.model.approval import Approval, Unanswered
+from toolcrib.model.approval import Approval, Undecided
 from toolcrib.model.call import Caller
 from toolcrib.model.errors import CallError
 from toolcrib.model.types import JsonObject
@@ -32,7 +32,7 @@ class Tries:
 
         async def leave_waiting(approval: Approval) -> bool:
             asked.add(approval.digest)
-            raise Unanswered("The console shows it.")
+            raise Undecided("The console shows it.")
 
         caller = Caller(CALLER, engine.settings.budget, leave_waiting)
         result = await engine.handle(CALL_API.name, arguments, caller)
