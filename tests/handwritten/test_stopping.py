@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import threading
 
 import pytest
 from support.clients import call_tool, mcp_client
@@ -142,6 +143,47 @@ async def test_a_second_run_that_is_cut_off_is_not_forgotten(write_spec, upstrea
     await asyncio.wait([second])
     assert (await tools.acall("settle")).error["code"] == "outcome_unknown"
     assert paths(upstream) == ["/notes", "/pay"]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("name", ["settle", "outer"])
+@pytest.mark.parametrize("moment", ["between calls", "while asking"])
+async def test_a_cancelled_tool_sends_nothing_more_from_its_thread(
+    name, moment, write_spec, upstream, state_dir
+):
+    reached, cancelled, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def pause(at):
+        if at == moment:
+            reached.set()
+            cancelled.wait(10)
+
+    async def approve(approval):
+        await asyncio.to_thread(pause, approval.operation == "pay" and "while asking")
+        return True
+
+    tools = Toolset.load(write_spec(PATHS), approve=approve)
+
+    @tools.tool
+    def settle():
+        try:
+            tools.call("addNote", {"text": "before"})
+            pause("between calls")
+            tools.call("pay")
+        finally:
+            ended.set()
+
+    @tools.tool
+    def outer():
+        return tools.call("settle")
+
+    running = asyncio.create_task(tools.acall(name))
+    assert await asyncio.to_thread(reached.wait, 10)
+    running.cancel()
+    await asyncio.wait([running])
+    cancelled.set()
+    assert await asyncio.to_thread(ended.wait, 10)
+    assert paths(upstream) == ["/notes"]
 
 
 def test_a_credential_in_what_it_returns_is_masked(write_spec, monkeypatch, state_dir):

@@ -1,6 +1,7 @@
 """The one way that every call goes: policy, validate, approve, encode, send, normalise, shape."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Protocol
@@ -58,7 +59,8 @@ class Pipeline:
         attempt = attempting.get()
         if attempt and (earlier := attempt.replay(call)):
             return earlier
-        outcome = await self.exchange(call, caller, paging=True)
+        with attempt.chaining() if attempt else contextlib.nullcontext():
+            outcome = await self.exchange(call, caller, paging=True)
         if outcome.error:
             envelope = _failure(outcome, outcome.error, caller)
         else:

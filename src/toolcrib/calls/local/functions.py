@@ -1,6 +1,7 @@
 """Running a hand-written tool. One that stops for approval runs again, and repeats no call that is done."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import hashlib
@@ -8,7 +9,7 @@ import inspect
 import textwrap
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
@@ -39,6 +40,28 @@ class Attempt:
     def __init__(self, call: Call, caller: Caller, journal: Journal) -> None:
         self.call, self.caller, self.journal = call, caller, journal
         self.stop: ApprovalRequired | None = None
+        self._outer = attempting.get()
+        self._chained: list[asyncio.Task[object]] = []
+        self._is_cancelled = False
+
+    @contextlib.contextmanager
+    def chaining(self) -> Iterator[None]:
+        """Around each call that the function makes. Its threads cannot be stopped, but these can."""
+        task = asyncio.current_task()
+        assert task
+        self._chained.append(task)
+        try:
+            if self._is_cancelled:
+                raise asyncio.CancelledError
+            with self._outer.chaining() if self._outer else contextlib.nullcontext():
+                yield
+        finally:
+            self._chained.remove(task)
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        for task in self._chained.copy():
+            task.get_loop().call_soon_threadsafe(task.cancel)
 
     def replay(self, call: Call) -> Envelope | None:
         if not (self.journal.unreached and (done := self.journal.replay(_key(call)))):
@@ -133,6 +156,7 @@ async def _attempted(function: Function, arguments: JsonObject, attempt: Attempt
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and not task.cancelling():  # only something that it awaited was
             raise _failure(attempt.call, error) from None
+        attempt.cancel()
         raise
     finally:
         attempting.reset(token)
