@@ -264,6 +264,33 @@ def test_equal_items_without_an_id_are_all_given(load, upstream):
     assert "has no id" in results[1]["meta"]["note"]
 
 
+@pytest.mark.parametrize("position", ["page", "offset"])
+@pytest.mark.parametrize("reading", [0, {"v": 0}])
+def test_pages_of_equal_items_are_all_given_as_far_as_the_api_counts(position, reading, load, upstream):
+    upstream.script(*({"items": [reading] * count, "total_count": 7} for count in (3, 3, 1)))
+    results = walk(load(listing({position: "integer"})), "listThings")
+    assert [item for result in results for item in result["data"]["items"]] == [reading] * 7
+    assert is_complete(results)
+
+
+@pytest.mark.parametrize(("total", "wanted"), [(5, [1, 2, 3, 3, 4]), (6, [1, 2, 3, 4])])
+def test_only_a_list_that_grew_pushes_an_item_onto_the_next_page(total, wanted, load, upstream):
+    upstream.script({"items": things(3), "total_count": 5}, {"items": things(4)[2:], "total_count": total})
+    assert ids(walk(load(listing(PAGE)), "listThings", {"page": 1})) == wanted
+
+
+@pytest.mark.parametrize(("arguments", "size"), [({"limit": 3}, 3), ({}, 30)])
+def test_a_header_may_count_only_its_page(arguments, size, load, upstream):
+    def respond(request):
+        items = things(2 * size + 1)[(int(request.query["page"]) - 1) * size :][:size]
+        return Answer(items, headers={"X-Total-Count": str(len(items))})
+
+    upstream.respond = respond
+    results = walk(load(listing(PAGE)), "listThings", {"page": 1, **arguments})
+    assert ids(results) == list(range(1, 2 * size + 2))
+    assert is_complete(results)
+
+
 def test_rows_that_only_share_an_id_are_all_given(load, upstream):
     upstream.script([{"id": 1}, {"id": 2, "tag": "a"}], [{"id": 2, "tag": "b"}, {"id": 3}], [])
     assert ids(walk(load(listing({"offset": "integer"})), "listThings")) == [1, 2, 2, 3]

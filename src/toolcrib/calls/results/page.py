@@ -6,7 +6,7 @@ from msgspec import UNSET, structs
 
 from toolcrib.calls.results.links import DeadEnd, Target, query_value, relations, with_query, without_position
 from toolcrib.calls.results.markup import as_page
-from toolcrib.calls.results.trail import Trail, content_mark, is_shown_again
+from toolcrib.calls.results.trail import Trail, content_mark, id_marks, is_shown_again
 from toolcrib.model.call import Call
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply
@@ -108,15 +108,26 @@ class Page:
             self.is_repeat = len(items) == 1 == self.size
             self.fresh -= 1
         elif trail.has_seen(self.mark):
-            self.is_repeat = True
+            # A run of equal values, such as zeros, fills many pages. The total says how far it may go.
+            self.is_repeat = not (len(items) > 1 and items.count(items[0]) == len(items) and self.total)
         elif self.signs.rivals:  # a list that every page carries may be among them
             return
-        elif overlap := trail.overlap(items):
+        elif (overlap := trail.overlap(self.ids, items)) and self._may_overlap():
             self.fresh, self.note = len(items) - overlap, _OVERLAP.format(overlap)
         elif not (trail.led_by or trail.last_ids) and isinstance(items[0], dict) and items[0] != items[-1]:
             self.note = _MAY_OVERLAP if content_mark(items[0]) == trail.last_item else ""
         if self.is_repeat:
             self.fresh = 0
+
+    def _may_overlap(self) -> bool:
+        """Numbered pages do only if the list has grown. Otherwise it holds the item twice."""
+        slot = self.known.slot("page")
+        is_steady = self.signs.total and self.signs.total.value == self.trail.total
+        return not (slot and self.sent(slot) is not None and is_steady)
+
+    @cached_property
+    def ids(self) -> tuple[int, ...]:
+        return id_marks(self.items)
 
     @cached_property
     def mark(self) -> bytes:
@@ -173,12 +184,16 @@ class Page:
             return None
         if sign.name == "count" and total in (count, self.size):
             return None
-        if total == count and any((whole_number(value) or 0) > 1 for value in positions_sent(self.call)):
+        if total != count:
+            return total
+        if any((whole_number(value) or 0) > 1 for value in positions_sent(self.call)):
             return None
-        # A bare `total` is at times the length of this page. Servers choose round sizes and caps.
+        # A bare `total` or a header is at times the length of this page. Servers choose round sizes and caps.
         is_round = count % 5 == 0 or (count > 4 and count % 4 == 0)
-        may_be_full = self.is_full or (is_round and (count >= 20 or not self.size))
-        return None if sign.name == "total" and 0 < total == count and may_be_full else total
+        is_bare = sign.name == "total"
+        may_be_full = self.is_full or (is_round and (count >= 20 or (is_bare and not self.size)))
+        is_vague = is_bare or (sign.in_header and self.known.slots.keys() & {"page", "offset"})
+        return None if count and is_vague and may_be_full else total
 
     @cached_property
     def pages(self) -> int | None:

@@ -41,10 +41,9 @@ class Trail(msgspec.Struct, frozen=True, array_like=True):
     def has_seen(self, mark: bytes) -> bool:
         return mark in self.recent or mark in self.milestones
 
-    def overlap(self, items: list[Json]) -> int:
-        """How many items at the start of a page are those that ended the page before, by id and content."""
-        ids = id_marks(items[:SEAM]) if self.last_ids else ()
-        count = ids.index(self.last_ids[-1]) + 1 if ids and self.last_ids[-1] in ids else 0
+    def overlap(self, ids: tuple[int, ...], items: list[Json]) -> int:
+        """How many items at the start of a page are those that ended the page before."""
+        count = ids.index(self.last_ids[-1]) + 1 if self.last_ids and self.last_ids[-1] in ids else 0
         is_same = count and ids[:count] == self.last_ids[-count:]
         return count if is_same and content_mark(items[count - 1]) == self.last_item else 0
 
@@ -65,12 +64,11 @@ def position_mark(endpoint: Endpoint, to: Call | Target) -> bytes:
 
 def id_marks(items: list[Json]) -> tuple[int, ...]:
     """Nothing unless every item has an id of its own."""
-    if not items or not all(isinstance(item, dict) for item in items):
+    fields = {fold(key): key for key in items[0]} if set(map(type, items)) == {dict} else {}
+    if not (key := next((fields[name] for name in IDS if name in fields), None)):
         return ()
-    fields = {fold(key): key for key in items[0]}
-    key = next((fields[name] for name in IDS if name in fields), None)
-    marks = tuple(zlib.crc32(repr(item.get(key)).encode()) for item in items)
-    return marks if key and len(set(marks)) == len(marks) else ()
+    marks = tuple([zlib.crc32(repr(item.get(key)).encode()) for item in items])
+    return marks if len(set(marks)) == len(marks) else ()
 
 
 def item_marks(items: list[Json]) -> tuple[bytes, ...]:

@@ -9,7 +9,7 @@ from toolcrib.calls.results.links import Claims, DeadEnd, Target
 from toolcrib.calls.results.onward import following
 from toolcrib.calls.results.page import Page, positions_sent
 from toolcrib.calls.results.store import Shelf
-from toolcrib.calls.results.trail import SEAM, Trail, content_mark, id_marks, position_mark
+from toolcrib.calls.results.trail import SEAM, Trail, content_mark, position_mark
 from toolcrib.calls.state import State
 from toolcrib.model.call import Call, Caller
 from toolcrib.model.errors import CallError
@@ -176,7 +176,7 @@ def _extended(trail: Trail, page: Page) -> Trail:
         was_short=len(items) < trail.longest,
         filled=page.filled,
         last_item=content_mark(items[-1]) if items else trail.last_item,
-        last_ids=id_marks(items[-SEAM:]) if items else trail.last_ids,
+        last_ids=page.ids[-SEAM:] if items else trail.last_ids,
     )
 
 
