@@ -46,12 +46,21 @@ class EmbeddedState:
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         self._inode = 0
+        self._is_logged = False
 
     @property
     def scratch(self) -> "EmbeddedState":
         return self._scratch or self
 
     async def get(self, key: str) -> bytes | None:
+        # With a log, a reader waits for no other process, and a thread would cost far more than the read.
+        if self._is_logged and self._lock.acquire(blocking=False):
+            try:
+                with contextlib.suppress(sqlite3.Error):  # the long way reports it
+                    if db := self._current():
+                        return _get(db, key)
+            finally:
+                self._lock.release()
         return await self._run(lambda db: _get(db, key)) if self._exists() else None
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
@@ -98,7 +107,7 @@ class EmbeddedState:
     def _close(self) -> None:
         if self._db:
             self._db.close()
-            self._db = None
+            self._db, self._is_logged = None, False
 
     __del__ = _close
 
@@ -129,14 +138,19 @@ class EmbeddedState:
                 "Tell the user, who can delete a damaged file, or choose a folder with TOOLCRIB_STATE_DIR.",
             ) from error
 
+    def _current(self) -> sqlite3.Connection | None:
+        """Someone may have deleted the file, and another process made a new one."""
+        with contextlib.suppress(OSError):
+            return self._db if self._path.stat().st_ino == self._inode else None
+        return None
+
     def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:
-            # Someone may have deleted the file, and another process made a new one.
-            if self._db is None or not self._exists() or self._path.stat().st_ino != self._inode:
+            if not (db := self._current()):
                 self._close()
-                self._db = self._connect()
+                self._db = db = self._connect()
                 self._inode = self._path.stat().st_ino
-            with self._db as db:
+            with db:
                 db.execute("BEGIN IMMEDIATE")
                 db.execute("DELETE FROM item WHERE expires <= ?", (time.time(),))
                 return work(db)
@@ -150,7 +164,7 @@ class EmbeddedState:
             db.executescript(_TABLES)
             if self is self.scratch:  # a log spares each write its syncs, which a spent approval needs
                 with contextlib.suppress(sqlite3.OperationalError):  # another process is switching it too
-                    db.execute("PRAGMA journal_mode = WAL")
+                    self._is_logged = db.execute("PRAGMA journal_mode = WAL").fetchone() == ("wal",)
         except sqlite3.Error:
             db.close()
             raise
@@ -158,5 +172,5 @@ class EmbeddedState:
 
 
 def _get(db: sqlite3.Connection, key: str) -> bytes | None:
-    row = db.execute("SELECT value FROM item WHERE key = ?", (key,)).fetchone()
+    row = db.execute("SELECT value FROM item WHERE key = ? AND expires > ?", (key, time.time())).fetchone()
     return row[0] if row else None
