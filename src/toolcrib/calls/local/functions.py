@@ -28,6 +28,7 @@ from toolcrib.model.call import Approver, Call, Caller
 from toolcrib.model.envelope import Envelope, to_json
 from toolcrib.model.errors import CallError, ErrorCode, Issue
 from toolcrib.model.http import JSON, Request
+from toolcrib.model.pointers import dotted
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.sources.functions import Function
 
@@ -129,17 +130,13 @@ def _bound(function: Function, body: bytes, call: Call) -> JsonObject:
         return function.binder.validate_json(body)
     except ValidationError as error:
         issues = [
-            Issue(at=call.phrasing.argument(_place(fault["loc"])), problem=fault["msg"])
+            Issue(at=call.phrasing.argument(dotted("body", fault["loc"])), problem=fault["msg"])
             for fault in error.errors()
         ]
         message, hint = "The arguments do not fit the tool's types.", "Correct each issue and call again."
         raise CallError("validation_error", message, hint, issues=issues) from None
     except Exception as error:  # in one of the user's validators
         raise _failure(call, error) from None
-
-
-def _place(steps: tuple[int | str, ...]) -> str:
-    return "body" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
 
 
 async def _attempted(function: Function, arguments: JsonObject, attempt: Attempt) -> Json:
