@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from support.clients import call_tool, mcp_client
 
@@ -84,6 +86,24 @@ def test_the_merged_index_follows_its_specs_and_survives_damage(load, spec, foun
     for file in (tmp_path / "cache" / "specs").glob("*.sqlite"):
         file.write_bytes(b"damaged")
     assert found(load(changed, f"b={other}"), "sofas") == ["GET /a/x"]
+
+
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_an_index_that_is_damaged_while_in_use_is_made_again(load, spec, found, tmp_path, monkeypatch, names):
+    monkeypatch.setenv("TOOLCRIB_CACHE_DIR", str(tmp_path / "cache"))
+    operations = {f"GET /x{n}": f"List shelf{n}" for n in range(3000)} | {"GET /lamps": "List lamps"}
+    tools = load(*(f"{name}={spec(operations, name)}" for name in names))
+    assert found(tools, "shelf7")
+    for file in (tmp_path / "cache" / "specs").glob("*.sqlite"):
+        file.write_bytes(b"damaged")
+    assert found(tools, "lamps")[0].endswith("/lamps")
+
+
+def test_threads_search_one_index_at_once(load, spec, found):
+    tools = load(spec({f"GET /x{n}": f"List shelf{n}" for n in range(300)}))
+    with ThreadPoolExecutor(4) as pool:
+        firsts = list(pool.map(lambda n: found(tools, f"shelf{n}")[0], range(300)))
+    assert firsts == [f"GET /x{n}" for n in range(300)]
 
 
 def test_search_works_where_the_cache_cannot_be_written(load, spec, found, tmp_path, monkeypatch):

@@ -6,10 +6,13 @@ import sqlite3
 import threading
 from collections import OrderedDict
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 OPEN_PER_THREAD = 32
+
+# From Python 3.12, threads that run the same cached statement at once get errors and each other's rows.
+_SHARED: dict[str, Any] = {"check_same_thread": False, "cached_statements": 0}
 
 
 class File(NamedTuple):
@@ -25,11 +28,12 @@ def new_database(path: Path) -> "contextlib.closing[sqlite3.Connection]":
 
 
 def memory_database() -> sqlite3.Connection:
-    return sqlite3.connect(":memory:", factory=_Connection, check_same_thread=False)
+    return sqlite3.connect(":memory:", factory=_Connection, **_SHARED)
 
 
-def read_only_database(path: PurePath) -> sqlite3.Connection:
-    db = sqlite3.connect(database_uri(path), uri=True, factory=_Connection, check_same_thread=False)
+def read_only_database(path: PurePath, *, one_thread: bool = False) -> sqlite3.Connection:
+    options = _SHARED | {"cached_statements": 128} if one_thread else _SHARED
+    db = sqlite3.connect(database_uri(path), uri=True, factory=_Connection, **options)
     db.execute("pragma cache_size = -128")  # KiB; the system caches the file anyway
     return db
 
@@ -50,7 +54,7 @@ class _OpenFiles(threading.local):
         if file not in self.connections:
             if len(self.connections) >= OPEN_PER_THREAD:
                 self.connections.popitem(last=False)[1].close()
-            db = read_only_database(file.path)
+            db = read_only_database(file.path, one_thread=True)
             db.execute("select 1 from entries limit 1")  # a file that is no database fails here
             self.connections[file] = db
         self.connections.move_to_end(file)

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import msgspec
 
@@ -20,8 +20,8 @@ _CARD = msgspec.msgpack.Decoder(Card)
 
 
 class Index:
-    def __init__(self, db: sqlite3.Connection, sizes: Mapping[str, int]) -> None:
-        self._db = db
+    def __init__(self, open_database: Callable[[], sqlite3.Connection], sizes: Mapping[str, int]) -> None:
+        self._open, self._db = open_database, open_database()
         self.apis = list(sizes)
         self._starts = [0, *itertools.accumulate(sizes.values())]
         self._parts = {api: part for part, api in enumerate(sizes)}
@@ -84,9 +84,16 @@ class Index:
         return memoryview(self._one("select keys from search_keys")).cast("Q")
 
     def _one(self, sql: str, *values: int) -> bytes:
-        blob: bytes = self._db.execute(sql, values).fetchall()[0][0]
+        blob: bytes = self._query(sql, *values)[0][0]
         return blob
 
     def _rows(self, source: str, keys: Collection[str] | Collection[int]) -> list[sqlite3.Row]:
         sql = f"select {source} in (select value from json_each(?))"
-        return self._db.execute(sql, (msgspec.json.encode(list(keys)).decode(),)).fetchall()
+        return self._query(sql, msgspec.json.encode(list(keys)).decode())
+
+    def _query(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        try:
+            return self._db.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError:  # its file was damaged while it was open
+            self._db = self._open()
+            return self._db.execute(sql, values).fetchall()

@@ -25,7 +25,7 @@ def open_index(
     sizes = {name: spec.count for name, spec in specs.items()}
     parts = [(spec, words.get(name, {})) for name, spec in specs.items()]
     if len(parts) == 1:
-        return Index(own_database(*parts[0]), sizes)
+        return Index(lambda: own_database(*parts[0]), sizes)
 
     def sources() -> Iterator[sqlite3.Connection]:
         reported_at = time.monotonic()
@@ -36,7 +36,7 @@ def open_index(
             with contextlib.closing(own_database(*part, prune=False)) as db:
                 yield db
 
-    return Index(_cached(parts, lambda db: merge(db, sources()), prune=True), sizes)
+    return Index(lambda: _cached(parts, lambda db: merge(db, sources()), prune=True), sizes)
 
 
 def own_database(spec: CompiledSpec, words: Mapping[str, Words], *, prune: bool = True) -> sqlite3.Connection:
