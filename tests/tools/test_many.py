@@ -30,6 +30,9 @@ def among_many(write_spec):
         ("sender_id", "The ID of the sender.", None),
         ("weight", "The weight of the parcel (grams).", "grams"),
         ("weight", "The gross weight (grams).", "gross weight (grams)."),
+        ("senders", "The list of sender names.", "list of sender names."),
+        ("sender_name", "The sender name.", None),
+        ("offset", "Offset by a specified parcel number.", "Offset by a specified parcel number."),
         ("kind", "A or AAAA.", "A or AAAA."),
         ("tag", "Optional. The eTag that the last answer had.", "eTag that the last answer had."),
     ],
@@ -82,3 +85,27 @@ def test_a_dropped_description_takes_its_cached_schemas_along(write_spec):
     del api
     gc.collect()
     assert schemas() is None
+
+
+def test_the_form_of_a_path_value_is_kept(among_many):
+    said = "File of the parcel, it should be {parcel}/{file}."
+    tool = among_many("/parcels/{file}", parameters=[parameter("file", location="path", description=said)])
+    assert tool["inputSchema"]["properties"]["file"]["description"] == said
+
+
+def test_a_scope_that_repeats_the_summary_does_not_take_its_place(among_many):
+    tool = among_many(
+        method="delete", summary="Delete a parcel", description="Required scope: parcels:delete"
+    )
+    assert tool["description"] == "Delete a parcel. Required scope: parcels:delete"
+
+
+@pytest.mark.parametrize("order", [["old", "new"], ["new", "old"]])
+def test_what_one_tool_says_of_a_union_does_not_reach_another(write_spec, order):
+    union = record(a=TEXT, b=TEXT) | {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}
+    fields = {"old": ref("Union") | {"deprecated": True}, "new": ref("Union")}
+    paths = {f"/{n}": {"post": {"operationId": n, "requestBody": body(record(to=fields[n]))}} for n in order}
+    spec = write_spec(paths, openapi="3.1.0", components={"schemas": {"Union": union}})
+    tools = Toolset.load(spec, mode="tools").definitions("mcp")[:2]
+    said = {tool["name"]: tool["inputSchema"]["properties"]["to"]["description"] for tool in tools}
+    assert said == {"old": "Deprecated. Needs a or b.", "new": "Needs a or b."}

@@ -2,6 +2,7 @@
 
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.selectors import chosen_words
+from toolcrib.model.verbs import split_words
 from toolcrib.tools.prose import gist, joined, leading, plain, says_final, sentences
 from toolcrib.tools.terse import adds_to
 
@@ -38,7 +39,7 @@ def _statements(endpoint: Endpoint) -> tuple[list[str], str]:
         headline, opening = gist(" ".join(summary)), gist(" ".join(said[: len(summary)]))
         if opening <= headline:
             said = said[len(summary) :]
-        elif headline <= opening and gist(summary[0].split()[0]) <= gist(" ".join(said[0].split()[:3])):
+        elif headline <= opening and gist(summary[0].split()[0]) <= gist(" ".join(split_words(said[0])[:3])):
             summary = []
     distinct = {sentence.casefold().rstrip("."): sentence for sentence in [*summary, *said]}
     return list(distinct.values()), hint and leading(sentences(plain(hint)), 300)

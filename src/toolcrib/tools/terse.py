@@ -22,6 +22,8 @@ _LEAD_IN = re.compile(
     r"^(?:Optional[.:] |If specified, |(?:Indicates|Determines|Specifies) (?=wh|the )|[Tt]he )+"
 )
 _QUALIFIER = re.compile(r"(.+?)(?: \(([^()]+)\)\.?$|,? (?=without |in the form|e\.g\. |such as ))(.*)")
+_FORM = re.compile(r"\{\w+\}[^\w\s]|[^\w\s`\"'(]\{\w+\}")  # how a value is put together: "{owner}/{name}"
+_KEYED_BY = re.compile(r"(?<=\w )(?:name|number)s?\.?$")  # "A list of team names"
 _DANGLING = re.compile(r"\b(?:the following|as follows)\b(?!.*: )")
 
 
@@ -40,6 +42,8 @@ def known_words(*texts: str) -> frozenset[str]:
 def about_argument(prose: str, name: str, known: frozenset[str], *, in_path: bool) -> str:
     """The first sentence of `prose`, as far as it adds to the argument's name and the `known` words."""
     remark = _remark(prose, name, in_path)
+    if _FORM.search(remark.text):
+        return remark.text
     if remark.qualifier and remark.subject <= known:
         return remark.qualifier
     news = remark.words - known
@@ -65,6 +69,9 @@ def _remark(prose: str, name: str, in_path: bool) -> _Remark:
     own = gist(name)
     # That `customer` takes an id, and not a name, is news.
     obvious = _GLUE | _LABELS | own | (_IDS if in_path or not own.isdisjoint(_IDS) else frozenset())
+
+    if not in_path and (key := _KEYED_BY.search(text)):
+        obvious -= gist(key[0]) - own
 
     def news(words: str) -> frozenset[str]:
         unsaid = _not_abbreviated(gist(words) - obvious, own)

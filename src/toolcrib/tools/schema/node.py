@@ -118,8 +118,12 @@ class Node:
 
     @property
     def base(self) -> "Node":
-        """What all variants share."""
+        """What all variants share. It has no annotations, which differ between the places that use it."""
         return self.derive(_base)
+
+    @property
+    def annotated_base(self) -> "Node":
+        return self.base.annotated({key: value for key, value in self.schema.items() if key in ANNOTATIONS})
 
     @property
     def variants(self) -> list[Variant]:
@@ -136,7 +140,7 @@ class Node:
             variant = self._variant({"$ref": self.schema["discriminator"]["mapping"][tag]}, [tag])
             # A subtype's own subtypes are in this mapping too, under their own tags.
             chosen = variant.node.union == "discriminator" and _tag_name(variant.node) == _tag_name(self)
-            known[tag] = Variant(variant.node.base, variant.tag) if chosen else variant
+            known[tag] = Variant(variant.node.annotated_base, variant.tag) if chosen else variant
         return known[tag]
 
     def subtype_of(self, value: Json) -> "Node":
@@ -151,7 +155,7 @@ class Node:
 
     def _variant(self, branch: Schema | bool, tags: list[str]) -> Variant:
         reference, via = reference_of(branch), (*self._via, self.reference)
-        shared = {key: value for key, value in self.base.schema.items() if key not in ANNOTATIONS}
+        shared = self.base.schema
         if reference and reference in via and len(branch if isinstance(branch, dict) else ()) == 1:
             branch = {}  # a parent that lists itself among its subtypes
         name = _tag_name(self)
@@ -236,7 +240,8 @@ def _extras(node: Node) -> Node:
 
 
 def _base(node: Node) -> Node:
-    shared = {key: value for key, value in node.schema.items() if key not in (node.union, "discriminator")}
+    left_out = {node.union, "discriminator", *ANNOTATIONS}
+    shared = {key: value for key, value in node.schema.items() if key not in left_out}
     base = Node(shared, node.resolve, node._via)
     base.reference = node.reference if node._via else ""
     return base
