@@ -321,3 +321,15 @@ def test_a_local_spec_of_several_files_imports_nothing_for_the_network(write_spe
         "assert not {'aiohttp', 'asyncio', 'ssl', 'concurrent.futures'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, local], check=True)
+
+
+def test_the_proxy_variables_apply_as_they_do_to_calls(upstream, other, monkeypatch):
+    for name in ("no_proxy", "http_proxy", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    monkeypatch.setenv("ALL_PROXY", other.url.replace("http", "socks5"))
+    with pytest.raises(SpecError, match="its proxy speaks socks5"):
+        load(f"{upstream.url}/api")
+    monkeypatch.setenv("ALL_PROXY", other.url)
+    other.script(document())
+    assert (load(f"{upstream.url}/api").count, upstream.seen) == (1, [])

@@ -4,7 +4,6 @@ import asyncio
 import os
 import ssl
 import threading
-import urllib.request
 import zlib
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import aiohttp
 from yarl import URL
 
+from toolcrib.model.http import is_url
 from toolcrib.sources.limits import DOWNLOAD_SECONDS, DOWNLOADS_AT_ONCE, MAX_FILE_BYTES, SILENCE_SECONDS
 from toolcrib.sources.text import check_size
 
@@ -33,15 +33,14 @@ class Reply(NamedTuple):
 class Connections:
     """For a caller that blocks, and that may be on an event loop itself."""
 
-    def __init__(self, proxy: str) -> None:
-        self._proxies = {"http": proxy, "https": proxy} if proxy else urllib.request.getproxies()
+    def __init__(self, proxy_of: Callable[[str], str | None]) -> None:
+        self._proxy_of = proxy_of
         self.turns = asyncio.Semaphore(_FIRST_TURNS)
         self._more_turns = DOWNLOADS_AT_ONCE - _FIRST_TURNS
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="spec downloads", daemon=True)
         self._thread.start()
         self._session = self.start(_new_session()).result()
-        self._proxy_for: dict[URL, str | None] = {}
 
     def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -71,6 +70,10 @@ class Connections:
     ) -> Reply:
         """No redirect is followed. `count` is told the size of each piece. An `OSError` quotes no secret."""
         url = URL(f"{URL(origin)}{target}", encoded=True)
+        if (proxy := self._proxy_of(origin)) and not is_url(proxy):
+            raise OSError(
+                f"its proxy speaks {proxy.partition(':')[0]}; name an HTTP proxy, or list the host in NO_PROXY"
+            )
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -80,7 +83,7 @@ class Connections:
                     headers=headers,
                     data=body,
                     ssl=context or True,
-                    proxy=self._proxy(url.origin()),
+                    proxy=proxy,
                     allow_redirects=False,
                 ) as reply,
             ):
@@ -94,13 +97,6 @@ class Connections:
             self._more_turns -= 1
             self.turns.release()
         return Reply(reply.status, reply.headers.get("Location", ""), reply.headers.get("ETag", ""), content)
-
-    def _proxy(self, origin: URL) -> str | None:
-        if origin not in self._proxy_for:  # asking the system is slow
-            proxy = self._proxies.get(origin.scheme)
-            is_direct = not proxy or urllib.request.proxy_bypass(origin.raw_authority)
-            self._proxy_for[origin] = None if is_direct else f"{'http://' * ('://' not in str(proxy))}{proxy}"
-        return self._proxy_for[origin]
 
 
 async def _new_session() -> aiohttp.ClientSession:

@@ -6,7 +6,7 @@ import time
 import zlib
 from base64 import b64encode
 from collections.abc import Callable, Container
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Self, TypeAlias
 from urllib.parse import quote, unquote_to_bytes, urlencode, urljoin, urlsplit
 
@@ -142,7 +142,9 @@ class Fetcher:
     def _connected(self) -> "Connections":
         from toolcrib.sources.connections import Connections
 
-        self._connections = self._connections or Connections(self._options.proxy)
+        self._connections = self._connections or Connections(
+            cache(partial(proxy_of, named=self._options.proxy))
+        )
         return self._connections
 
     def _ask(self, question: _Question) -> _Answer:
@@ -225,6 +227,19 @@ def _is_login_page(download: Download) -> bool:
     """Any other page, such as a forge's view of a file, is a wrong address and must not get the key."""
     content, path = download.content, urlsplit(download.url).path.encode()
     return is_html(content) and bool(_LOGIN_PAGE.search(content) or re.search(_SIGN_IN, path, re.I))
+
+
+def proxy_of(origin: str, named: str) -> str | None:
+    """The API's own proxy, or else the one that the variables or the system give for this origin."""
+    import urllib.request
+
+    proxy, target = named, urlsplit(origin)
+    if not proxy:
+        proxies = urllib.request.getproxies()
+        proxy = proxies.get(target.scheme) or proxies.get("all", "")
+        if not proxy or urllib.request.proxy_bypass(target.netloc):
+            return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def tls_context(tls: Tls) -> "ssl.SSLContext":

@@ -1,14 +1,13 @@
 """How a server is reached: certificates and proxies."""
 
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from toolcrib.calls.network.faults import Unanswered
 from toolcrib.calls.network.privacy import LINK_LOCAL
 from toolcrib.model.auth import Tls
-from toolcrib.sources.fetch import tls_context
+from toolcrib.sources.fetch import proxy_of, tls_context
 
 if TYPE_CHECKING:
     import ssl
@@ -22,16 +21,8 @@ class Route(Struct, frozen=True):
 
 
 def proxy_for(route: Route) -> str | None:
-    import urllib.request
-
-    proxy, target = route.proxy, urlsplit(route.origin)
-    if not proxy:
-        proxies = urllib.request.getproxies()
-        proxy = proxies.get(target.scheme) or proxies.get("all", "")
-        if not proxy or urllib.request.proxy_bypass(target.netloc):
-            return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    if not proxy.startswith(("http://", "https://")):
+    proxy = proxy_of(route.origin, route.proxy)
+    if proxy and not proxy.startswith(("http://", "https://")):
         raise Unanswered(
             f"The proxy for {route.origin} speaks {proxy.partition(':')[0]}, which toolcrib cannot.",
             hint="Ask the user to name an HTTP proxy, or to list this host in NO_PROXY.",
