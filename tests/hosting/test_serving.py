@@ -242,6 +242,29 @@ async def test_a_cancelled_call_stops_and_a_queued_write_is_never_sent(load, ups
     assert (ended, [seen.method for seen in upstream.seen]) == (["cancelled", "ok"], ["GET"])
 
 
+async def test_a_legacy_call_takes_no_further_step_once_its_own_process_is_told(load, upstream):
+    tools, reached, release = load(writes="allow"), asyncio.Event(), asyncio.Event()
+
+    @tools.tool
+    async def later():
+        await asyncio.sleep(0.2)
+        reached.set()
+        await release.wait()
+        return await tools.acall("updateOrder", WRITE)
+
+    async with hosting(tools.asgi()) as http:
+        session = await session_of(http)
+        running = asyncio.create_task(
+            post(http, "tools/call", {"name": "later"}, modern=False, headers=session)
+        )
+        await reached.wait()
+        notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+        await http.post("/mcp", json=notice, headers=session)
+        release.set()
+        assert (await running).text == ""
+    assert upstream.seen == []
+
+
 async def test_a_legacy_call_is_cancelled_from_any_process_but_only_by_its_own_session(load, upstream):
     release = threading.Event()
     upstream.respond = lambda request: release.wait(60)

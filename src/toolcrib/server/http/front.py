@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import hashlib
+import weakref
 
 import mcp_types as types
 from mcp.server import NotificationOptions
@@ -38,6 +39,7 @@ class HostedFront(McpFront):
         )
         self.draining = False
         self.stirred = asyncio.Event()  # set, and then replaced, when streams have something to look at
+        self.cancellable = weakref.WeakValueDictionary[str, asyncio.Event]()  # the slow calls of sessions
         self._calls = calls
         self._telemetry = telemetry
 

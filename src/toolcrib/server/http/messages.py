@@ -61,7 +61,7 @@ async def _call(
     except ValueError:
         return False
     # Hanging up cancels a call only since 2026-07-28.
-    with Until(lambda: sessions.cancellation(state, visit, call.id) if legacy else disconnection(receive)):
+    with Until(lambda: sessions.cancellation(front, visit, call.id) if legacy else disconnection(receive)):
         response = call.response(await front.serve(visit, call.params, means), modern=not legacy)
     await reply.finish(response)
     return True
@@ -72,7 +72,7 @@ async def _passed_on(front: HostedFront, visit: Visit, message: JsonObject) -> b
     state, method = front.engine.services.state, message.get("method")
     try:
         if method == "notifications/cancelled":
-            await sessions.cancel(state, visit, message.get("params"))
+            await sessions.cancel(front, visit, message.get("params"))
         elif method is None and ("result" in message or "error" in message):
             await sessions.deliver(state, visit, message)
         else:

@@ -81,18 +81,27 @@ async def deliver(state: State, visit: Visit, response: JsonObject) -> None:
         await state.put(_key("answer", visit, response.get("id")), answer, ANSWER_SECONDS)
 
 
-async def cancel(state: State, visit: Visit, params: Json) -> None:
+async def cancel(front: HostedFront, visit: Visit, params: Json) -> None:
     """Without a session, the id of a request could be that of another client with the same key."""
     if HEADER in visit.headers and isinstance(params, dict):
-        await state.scratch.put(_key("cancel", visit, params.get("requestId")), b"yes", 10 * _CANCEL_PAUSE)
+        key = _key("cancel", visit, params.get("requestId"))
+        if cancelled := front.cancellable.get(key):
+            cancelled.set()
+        else:
+            await front.engine.services.state.scratch.put(key, b"yes", 10 * _CANCEL_PAUSE)
 
 
-async def cancellation(state: State, visit: Visit, request_id: int | str) -> None:
-    while True:
-        await asyncio.sleep(_CANCEL_PAUSE)
+async def cancellation(front: HostedFront, visit: Visit, request_id: int | str) -> None:
+    """At once if the notice comes to this process: within a second, a Skill sends many writes."""
+    key, scratch = _key("cancel", visit, request_id), front.engine.services.state.scratch
+    cancelled = front.cancellable.setdefault(key, asyncio.Event())
+    while not cancelled.is_set():
         with contextlib.suppress(CallError):
-            if await state.scratch.take(_key("cancel", visit, request_id)):
+            if await scratch.get(key) and await scratch.take(key):
                 return
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_CANCEL_PAUSE):
+                await cancelled.wait()
 
 
 def _key(kind: str, visit: Visit, request_id: Json) -> str:
