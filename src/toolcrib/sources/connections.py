@@ -71,9 +71,7 @@ class Connections:
         """No redirect is followed. `count` is told the size of each piece. An `OSError` quotes no secret."""
         url = URL(f"{URL(origin)}{target}", encoded=True)
         if (proxy := self._proxy_of(origin)) and not is_url(proxy):
-            raise OSError(
-                f"its proxy speaks {proxy.partition(':')[0]}; name an HTTP proxy, or list the host in NO_PROXY"
-            )
+            raise OSError(f"its proxy speaks {proxy.partition(':')[0]}; name an HTTP proxy, or use NO_PROXY")
         try:
             async with (
                 asyncio.timeout(seconds),
