@@ -205,6 +205,7 @@ def test_xml_that_has_more_but_no_token_says_so(load, upstream):
         ({}, {}, {"id": 1, "items": things(3), "total_items": 40, "next_billing_date": "2030-01-01"}),
         ({}, {}, {"data": {"id": 1, "tags": ["a"], "has_more": True}}),
         ({"limit": "integer"}, {"limit": 4}, things(3)),
+        ({"limit": {"type": "integer", "default": 1}}, {}, things(1)),
         ({"limit": "integer"}, {"limit": 3}, {"items": things(3), "total_count": 3}),
         ({"cursor": "string", "limit": "integer"}, {"limit": 3}, {"items": things(3)}),
         (

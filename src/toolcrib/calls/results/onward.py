@@ -74,4 +74,4 @@ def _hint_of_more(page: Page) -> str:
     if not takes_token and (token := next((sign for sign in page.signs.maybe_nexts if sign in texts), None)):
         return f"the answer has a `{token}`"
     # An API that takes a token ends by giving none, unless that has a name which we do not know.
-    return "the page is full" if page.is_full and (texts or not takes_token) else ""
+    return "the page is full" if page.is_full and len(page.items) > 1 and (texts or not takes_token) else ""
