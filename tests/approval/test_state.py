@@ -1,6 +1,8 @@
 import asyncio
+import contextlib
 import os
 import shutil
+import sqlite3
 
 import pytest
 
@@ -42,6 +44,20 @@ async def test_the_scratch_is_bounded_and_old_values_go_first(tmp_path):
     with pytest.raises(CallError, match="no room"):
         await state.put("huge", bytes(600_000), 60)
     assert len(await state.scan("")) == 4
+
+
+@pytest.mark.skipif(os.name == "nt", reason="an open file cannot be deleted")
+async def test_the_scratch_reads_what_is_current_also_while_another_writes(tmp_path):
+    folder = tmp_path / "state"
+    state = EmbeddedState(folder).scratch
+    await state.put("a", b"1", 60)
+    await state.put("gone", b"1", -1)
+    with contextlib.closing(sqlite3.connect(folder / "scratch-v1.sqlite")) as other:
+        other.execute("DELETE FROM item")  # not committed
+        assert [await state.get("a"), await state.get("gone")] == [b"1", None]
+    shutil.rmtree(folder)
+    await EmbeddedState(folder).scratch.put("b", b"2", 60)
+    assert [await state.get("a"), await state.get("b")] == [None, b"2"]
 
 
 async def test_a_full_store_refuses_more_and_loses_nothing(tmp_path):
