@@ -16,9 +16,9 @@ from pathlib import Path
 from toolcrib import Toolset
 from toolcrib.calls.decoding import decode
 from toolcrib.model.call import Call, Caller
-from toolcrib.model.envelope import to_json
 from toolcrib.model.http import Reply
 from toolcrib.model.operation import Inputs
+from toolcrib.model.types import to_json
 from toolcrib.toolset.phrasing import ByPath
 
 ITEM = {"id": 7, "name": "a thing", "photoUrls": [], "status": "available"}

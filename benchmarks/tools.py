@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 from toolcrib import Toolset
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 
 
 def count_schema(schema, level, sizes):

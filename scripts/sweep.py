@@ -30,10 +30,9 @@ from toolcrib.calls.encoding import encode
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.loading import start_loading
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import BrokenOperation, CallError, SpecError
 from toolcrib.model.settings import ApiSettings, Settings
-from toolcrib.model.types import Schema
+from toolcrib.model.types import Schema, to_json
 from toolcrib.tools.definition import Definition
 from toolcrib.tools.inputs import validate
 from toolcrib.tools.inspection import inspect

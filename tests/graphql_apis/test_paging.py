@@ -6,7 +6,7 @@ import pytest
 from support.graph import Library
 from support.walking import walk
 
-from toolcrib.model.envelope import as_text
+from toolcrib.model.types import as_text
 
 NAMES = [f"n{number}" for number in range(25)]
 TYPES = """

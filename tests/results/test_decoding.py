@@ -13,8 +13,8 @@ from support.walking import ask, listing
 
 from toolcrib import Toolset
 from toolcrib.calls.decoding import decode
-from toolcrib.model.envelope import to_json
 from toolcrib.model.http import Reply
+from toolcrib.model.types import to_json
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 ZIP = b"PK\x03\x04" + bytes(range(256)) * 400

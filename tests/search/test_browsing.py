@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.clients import call_tool, mcp_client
 
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 
 
 def pages(toolset, **arguments):

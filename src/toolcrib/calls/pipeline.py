@@ -18,9 +18,10 @@ from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.guard import check_path, with_fixed
 from toolcrib.model.call import Call, Caller, Phrasing
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import Envelope, new_request_id, to_json
+from toolcrib.model.envelope import Envelope, new_request_id
 from toolcrib.model.errors import CallError, Issue
 from toolcrib.model.http import Reply, Request
+from toolcrib.model.types import to_json
 from toolcrib.tools.inputs import validate
 
 

@@ -10,10 +10,9 @@ from msgspec import UNSET, structs
 from toolcrib.catalog.catalog import Catalog, not_offered
 from toolcrib.catalog.routes import Match, segments_of, spelt_exactly, split_suffix
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import PLACEHOLDER, Inputs
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, as_text
 from toolcrib.tools.paths import fill_path
 
 _ORDINARY = re.compile(r"[\w/-]*", re.ASCII)

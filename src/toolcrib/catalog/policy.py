@@ -6,13 +6,12 @@ from urllib.parse import quote
 from toolcrib.catalog.filters import Filter, check_selectors, within
 from toolcrib.catalog.store import CompiledSpec
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import BrokenOperation, ConfigError
 from toolcrib.model.operation import Entry, Operation
 from toolcrib.model.pin import PinnedApi
 from toolcrib.model.selectors import any_selects
 from toolcrib.model.settings import ApiSettings, Settings
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, as_text
 from toolcrib.model.verbs import is_write
 from toolcrib.tools.schema import merged
 from toolcrib.tools.secrets import supplied_inputs

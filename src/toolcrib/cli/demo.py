@@ -8,8 +8,7 @@ import click
 
 from toolcrib.cli.options import json_option
 from toolcrib.cli.output import print_json
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import JsonObject
+from toolcrib.model.types import JsonObject, to_json
 
 _STEPS: list[tuple[str, str, JsonObject]] = [
     ("Search", "list_operations", {"query": "give a customer their money back", "limit": 2}),

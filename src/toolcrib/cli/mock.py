@@ -4,8 +4,8 @@ import click
 
 from toolcrib.cli.options import SENDING, json_option, listen_locally, toolset_options
 from toolcrib.cli.output import note
-from toolcrib.model.envelope import to_json
 from toolcrib.model.settings import Settings
+from toolcrib.model.types import to_json
 
 
 @click.command("mock")

@@ -8,8 +8,8 @@ from typing import NoReturn
 import click
 import msgspec
 
-from toolcrib.model.envelope import Envelope, to_json
-from toolcrib.model.types import Json
+from toolcrib.model.envelope import Envelope
+from toolcrib.model.types import Json, to_json
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

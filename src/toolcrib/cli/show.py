@@ -2,9 +2,8 @@ import click
 
 from toolcrib.cli.options import SENDING, json_option, open_engine, toolset_options
 from toolcrib.cli.output import fail, plain, print_json
-from toolcrib.model.envelope import as_text
 from toolcrib.model.settings import Settings
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, as_text
 
 _ONE_LINE = 100
 

@@ -13,10 +13,9 @@ from toolcrib.catalog.catalog import Catalog
 from toolcrib.mock.answers import LIST_LENGTH
 from toolcrib.mock.refusal import Refusal
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply, Request
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 from toolcrib.sources.graphql.conventions import is_complaint, is_error, list_of, success_of
 from toolcrib.sources.graphql.executable import RULES, build_schema
 from toolcrib.sources.graphql.operations import GraphqlOperation

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import Issue
 from toolcrib.model.http import Reply
+from toolcrib.model.types import to_json
 
 
 class Refusal(Exception):

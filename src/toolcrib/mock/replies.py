@@ -2,10 +2,9 @@
 
 from msgspec import UNSET
 
-from toolcrib.model.envelope import as_text, to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import JSON, NOT_IN_HEADERS, OCTETS, essence, is_json
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, as_text, to_json
 from toolcrib.tools.schema import Node
 
 

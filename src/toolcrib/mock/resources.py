@@ -13,10 +13,9 @@ from toolcrib.mock.replies import write_body
 from toolcrib.mock.samples import FIRST_NEW_ID, addressable, new_ids, shape_of
 from toolcrib.mock.store import Address, Record, Store, keys_of
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.http import OCTETS, Reply, Request, is_json
 from toolcrib.model.operation import Inputs
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 from toolcrib.tools.body import body_node
 from toolcrib.tools.styles import escape
 

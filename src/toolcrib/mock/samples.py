@@ -7,9 +7,8 @@ import uuid
 from typing import NamedTuple
 
 from toolcrib.mock.identity import NAMES, field_for, folded, identifying, is_id
-from toolcrib.model.envelope import to_json
 from toolcrib.model.operation import Content
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 from toolcrib.tools.example.maker import Maker
 from toolcrib.tools.schema import Node
 from toolcrib.tools.schema.checking import CONDITIONS, Checker

@@ -6,8 +6,7 @@ from typing import TypeAlias
 from msgspec import UNSET, Struct
 
 from toolcrib.mock.identity import identifying, is_key, singular
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json, JsonObject, Schema
+from toolcrib.model.types import Json, JsonObject, Schema, to_json
 
 Address: TypeAlias = tuple[str, ...]
 

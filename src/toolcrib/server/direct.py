@@ -11,8 +11,8 @@ import msgspec
 from mcp.shared.inbound import InboundModernRoute, classify_inbound_request
 from pydantic import BaseModel
 
-from toolcrib.model.envelope import Envelope, to_json
-from toolcrib.model.types import JsonObject
+from toolcrib.model.envelope import Envelope
+from toolcrib.model.types import JsonObject, to_json
 from toolcrib.server.elicitation import Means, shows_forms
 from toolcrib.server.handlers import McpFront, content_of
 

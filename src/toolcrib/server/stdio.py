@@ -9,7 +9,7 @@ from mcp_types import INTERNAL_ERROR
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from toolcrib.model.call import Caller
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 from toolcrib.server.direct import DirectCall
 from toolcrib.server.elicitation import Means, asking_in, shows_forms
 from toolcrib.server.handlers import Context, McpFront

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
+from toolcrib.model.types import to_json
 from toolcrib.model.verbs import split_words
 from toolcrib.skills.folder import MAIN
 from toolcrib.tools.by_path import required_inputs

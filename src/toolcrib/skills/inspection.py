@@ -2,10 +2,9 @@
 
 import re
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError, did_you_mean
 from toolcrib.model.operation import Operation
-from toolcrib.model.types import JsonObject
+from toolcrib.model.types import JsonObject, to_json
 from toolcrib.skills.folder import MAIN
 from toolcrib.skills.operations import Running, skill_of
 

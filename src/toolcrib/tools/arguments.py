@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from toolcrib.model.components import cached_per_description
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.operation import LOCATIONS, Location, Parameter
-from toolcrib.model.types import Schema
+from toolcrib.model.types import Schema, to_json
 from toolcrib.tools.body import Shape, body_node, takes_files
 from toolcrib.tools.names import ARGUMENT_NAME, argument_names
 from toolcrib.tools.prose import joined, listing

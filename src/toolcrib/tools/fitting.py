@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Schema
+from toolcrib.model.types import Schema, to_json
 from toolcrib.tools.arguments import Input
 from toolcrib.tools.body import Shape, body_shapes
 from toolcrib.tools.description import describe

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from msgspec import UNSET, Struct
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import LOCATIONS, Inputs, Location, Parameter
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, as_text
 from toolcrib.tools.body import body_fields, body_node, has_field, takes_files
 from toolcrib.tools.schema import Node, node_of
 from toolcrib.tools.schema.checking import Checked, Checker

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 from urllib.parse import quote
 
-from toolcrib.model import envelope
 from toolcrib.model.http import FORM, essence
 from toolcrib.model.operation import Parameter
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, as_text, to_json
 
 Escape: TypeAlias = Callable[[str], str]
 
@@ -35,17 +34,17 @@ def query_escape(allow_reserved: bool) -> Escape:
     return _RESERVED_IN_QUERY if allow_reserved else escape
 
 
-def as_text(value: Json) -> str:
+def wire_text(value: Json) -> str:
     """A value as JSON spells it, but a string without its quotes."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))  # JSON Schema counts 3.0 as an integer; servers do not
-    return envelope.as_text(value)
+    return as_text(value)
 
 
 def as_media(media_type: str, value: Json) -> str:
     if "json" not in media_type.lower():
-        return as_text(value)
-    return envelope.to_json(value).decode()
+        return wire_text(value)
+    return to_json(value).decode()
 
 
 def is_undefined(value: Json) -> bool:
@@ -58,16 +57,16 @@ def is_undefined(value: Json) -> bool:
 def pairs(name: str, value: Json, style: str, explode: bool, write: Escape) -> list[tuple[str, str]]:
     """Names, not yet escaped, and values, for every style that writes `name=value`."""
     if not isinstance(value, dict | list):
-        return [] if value is None else [(name, write(as_text(value)))]
+        return [] if value is None else [(name, write(wire_text(value)))]
     if is_undefined(value):
         return []
     if style == "deepObject":
-        return [(key, write(as_text(leaf))) for key, leaf in _leaves(name, value)]
+        return [(key, write(wire_text(leaf))) for key, leaf in _leaves(name, value)]
     if not explode:
         return [(name, _joined(value, delimiter(style, write), write))]
     members = value.items() if isinstance(value, dict) else [(name, item) for item in value]
     return [
-        (key, write(as_text(item)))
+        (key, write(wire_text(item)))
         for key, member in members
         for item in (member if isinstance(member, list) and isinstance(value, dict) else [member])
         if item is not None
@@ -137,14 +136,14 @@ def _whole_query(media_type: str, value: Json) -> list[str]:
         return [escape(as_media(media_type, value))]
     if isinstance(value, dict):
         return [piece for name, member in value.items() for piece in form_field(name, member)]
-    return [escaping_all_but(":/?@!$'()*,;=&+")(as_text(value))]
+    return [escaping_all_but(":/?@!$'()*,;=&+")(wire_text(value))]
 
 
 def _unnamed(value: Json, joint: str, explode: bool, write: Escape) -> str:
     if not isinstance(value, dict | list):
-        return write(as_text(value))
+        return write(wire_text(value))
     if explode and isinstance(value, dict):
-        return joint.join(f"{write(k)}={write(as_text(v))}" for k, v in value.items() if v is not None)
+        return joint.join(f"{write(k)}={write(wire_text(v))}" for k, v in value.items() if v is not None)
     return _joined(value, joint, write)
 
 
@@ -153,7 +152,7 @@ def _joined(value: dict[str, Json] | list[Json], joint: str, write: Escape) -> s
         value = [part for key, member in value.items() if member is not None for part in (key, member)]
     # Swagger allows lists of lists, and the inner ones are comma-separated unless it says otherwise.
     return joint.join(
-        _joined(item, ",", write) if isinstance(item, list) and joint != "," else write(as_text(item))
+        _joined(item, ",", write) if isinstance(item, list) and joint != "," else write(wire_text(item))
         for item in value
         if item is not None
     )

@@ -4,9 +4,9 @@ from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.policy import SKILLS
 from toolcrib.catalog.resolving import resolve
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import Envelope, new_request_id, to_json
+from toolcrib.model.envelope import Envelope, new_request_id
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import JsonObject
+from toolcrib.model.types import JsonObject, to_json
 from toolcrib.tools.definition import GET_OPERATION, LIST_OPERATIONS
 from toolcrib.tools.inspection import inspect
 

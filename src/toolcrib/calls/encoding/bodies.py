@@ -9,10 +9,9 @@ from toolcrib.calls.encoding.files import looks_like_file, read_file
 from toolcrib.calls.encoding.multipart import write_multipart
 from toolcrib.calls.encoding.refusals import refuse
 from toolcrib.calls.encoding.xml import write_xml
-from toolcrib.model.envelope import to_json
 from toolcrib.model.http import CHARSET, FORM, JSON, NOT_IN_HEADERS, essence, is_json_lines
 from toolcrib.model.operation import Content, Encoding, Operation
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 from toolcrib.tools import styles
 from toolcrib.tools.schema import Node, node_of
 
@@ -98,5 +97,5 @@ def _other(media_type: str, node: Node, value: Json, uploads: str) -> Written:
     if node.kind != "object" and looks_like_file(value):
         return _file(media_type, value, uploads)
     if essence(media_type).startswith("text/"):
-        return _text(media_type, styles.as_text(value))
-    return _file(media_type, styles.as_text(value), uploads)
+        return _text(media_type, styles.wire_text(value))
+    return _file(media_type, styles.wire_text(value), uploads)

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from toolcrib.calls.encoding.files import choose_type, looks_like_file, read_file
 from toolcrib.calls.encoding.refusals import refuse
 from toolcrib.calls.encoding.xml import write_xml
-from toolcrib.model.envelope import to_json
 from toolcrib.model.http import NOT_IN_HEADERS, essence
 from toolcrib.model.operation import Content, Encoding
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 from toolcrib.tools import styles
 from toolcrib.tools.schema import Node
 

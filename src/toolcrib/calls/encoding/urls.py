@@ -72,6 +72,6 @@ class Template:
             values = [inputs.path.get(self._parameters[name].name) for name in parts[1::2]]
             if unquote(piece.partition("=")[0]) not in inputs.query and None not in values:
                 parts[::2] = map(_as_written, parts[::2])
-                parts[1::2] = [styles.escape(styles.as_text(value)) for value in values]
+                parts[1::2] = [styles.escape(styles.wire_text(value)) for value in values]
                 pieces.append("".join(parts))
         return pieces

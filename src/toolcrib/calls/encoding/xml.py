@@ -5,7 +5,7 @@ import re
 from toolcrib.calls.encoding.refusals import refuse
 from toolcrib.model.types import Json, JsonObject
 from toolcrib.tools.schema import Node
-from toolcrib.tools.styles import as_text
+from toolcrib.tools.styles import wire_text
 
 _NAME = re.compile(r"[^\W\d][\w.-]*(:[^\W\d][\w.-]*)?")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -50,7 +50,7 @@ def _inside(node: Node, name: str, value: Json, attributes: dict[str, str]) -> s
     if isinstance(value, list):
         return "".join(_child(node.items, name, item, attributes) for item in value)
     if not isinstance(value, dict):
-        return "" if value is None else _escaped(as_text(value), _IN_TEXT)
+        return "" if value is None else _escaped(wire_text(value), _IN_TEXT)
     fields = {k: v for variant in node.variants for k, v in variant.node.properties.items()} | node.properties
     order = [key for key in fields if key in value] + [key for key in value if key not in fields]
     return "".join(_child(fields.get(key, node.extras), key, value[key], attributes) for key in order)
@@ -64,7 +64,7 @@ def _child(node: Node, name: str, value: Json, attributes: dict[str, str]) -> st
         return _inside(node, name, value, attributes)
     if value is not None:
         key, namespaces = _named(node, name)
-        attributes |= {**namespaces, key: as_text(value)}
+        attributes |= {**namespaces, key: wire_text(value)}
     return ""
 
 

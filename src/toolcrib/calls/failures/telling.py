@@ -3,8 +3,9 @@
 import logging
 import traceback
 
-from toolcrib.model.envelope import Envelope, to_json
+from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError
+from toolcrib.model.types import to_json
 
 log = logging.getLogger("toolcrib")
 

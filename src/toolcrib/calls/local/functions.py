@@ -25,11 +25,11 @@ from toolcrib.calls.local.journal import Journal, cut_off
 from toolcrib.calls.services import Services
 from toolcrib.model.approval import Approval, ApprovalRequired
 from toolcrib.model.call import Approver, Call, Caller
-from toolcrib.model.envelope import Envelope, to_json
+from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError, ErrorCode, Issue
 from toolcrib.model.http import JSON, Request
 from toolcrib.model.pointers import dotted
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 from toolcrib.sources.functions import Function
 
 _LONGEST_REASON = 300

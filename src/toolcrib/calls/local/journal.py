@@ -16,9 +16,9 @@ from msgspec import Struct
 from toolcrib.calls.decoding import parse_json
 from toolcrib.calls.services import Services
 from toolcrib.model.approval import Approval
-from toolcrib.model.envelope import Attachment, to_json
+from toolcrib.model.envelope import Attachment
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 
 LEASE_SECONDS = 6.0
 _KEPT_SECONDS = 24 * 3600  # once something is written; far longer than an approval waits

@@ -10,9 +10,9 @@ from toolcrib.calls.results.store import BLOCK_BYTES, Shelf, check_size, expired
 from toolcrib.calls.state import State
 from toolcrib.model.call import Caller, Phrasing
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import Envelope, to_json
+from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import JsonObject
+from toolcrib.model.types import JsonObject, to_json
 
 _WIDEST = Piece(b"", "", "characters of JSON text", 10**9, 10**9, 10**9)
 _CUT = "Cut to fit. meta.next gives the rest; `select` asks for less."

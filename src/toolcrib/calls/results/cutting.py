@@ -7,9 +7,8 @@ from itertools import accumulate, islice
 
 from msgspec import Struct, json, structs
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.pointers import escape_token
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 
 MIN_ROOM = 24
 

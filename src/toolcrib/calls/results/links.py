@@ -13,10 +13,9 @@ from msgspec import UNSET, Struct, structs
 
 from toolcrib.model.call import Call
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import CallError
 from toolcrib.model.operation import Inputs
-from toolcrib.model.types import JsonObject
+from toolcrib.model.types import JsonObject, as_text
 from toolcrib.tools.inputs import validate
 from toolcrib.tools.paging.controls import Controls, controls
 from toolcrib.tools.paging.names import INPUTS, POSITIONS, fold

@@ -16,11 +16,11 @@ from toolcrib.calls.results.walking import Step, Walker, may_be_page
 from toolcrib.calls.state import State
 from toolcrib.model.call import Call, Caller, Phrasing
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import Attachment, Envelope, to_json
+from toolcrib.model.envelope import Attachment, Envelope
 from toolcrib.model.errors import CallError
 from toolcrib.model.http import Reply
 from toolcrib.model.operation import LOCATIONS, Inputs
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 
 _CUT_SHORT = "The stream had not ended; this is what came before its limit."
 _WHERE = ("location", "operation-location")

@@ -14,7 +14,7 @@ from toolcrib.model.verbs import split_words
 from toolcrib.tools.paths import behind_placeholders
 from toolcrib.tools.schema import Node, node_of
 from toolcrib.tools.schema.checking import Checker
-from toolcrib.tools.styles import as_text, escape
+from toolcrib.tools.styles import escape, wire_text
 
 _KEPT = 3  # items of each list
 _KIN_KEPT = 60  # of the things with one noun that were there before; the outermost come first
@@ -154,7 +154,7 @@ class Ledger:
 def address_of(endpoint: Endpoint, values: JsonObject) -> Address:
     """`values` are by parameter."""
     parameters, values = endpoint.derive(behind_placeholders), values | _fixed_in_path(endpoint)
-    texts = {mark: escape(as_text(values[p.name])) for mark, p in parameters.items() if p.name in values}
+    texts = {mark: escape(wire_text(values[p.name])) for mark, p in parameters.items() if p.name in values}
     return endpoint.derive(Layout).address(texts)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 from toolcrib.quality.diff.constraints import choices_of, kind_of
 from toolcrib.tools.body import MAX_SHAPES
 from toolcrib.tools.schema import Node

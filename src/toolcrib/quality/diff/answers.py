@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import first_of
+from toolcrib.model.types import to_json
 from toolcrib.quality.diff.alternatives import alternatives, is_anything, types_of
 from toolcrib.quality.diff.changes import Finding
 from toolcrib.quality.diff.constraints import choices_of, lacking

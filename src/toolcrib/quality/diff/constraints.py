@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 from decimal import Decimal
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import first_of
-from toolcrib.model.types import Json, Schema, type_of
+from toolcrib.model.types import Json, Schema, to_json, type_of
 from toolcrib.quality.diff.changes import Finding, Level
 from toolcrib.tools.schema import Node
 from toolcrib.tools.schema.faults import shown

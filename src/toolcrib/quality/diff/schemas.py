@@ -1,6 +1,6 @@
 """Whether a new schema takes every value that an old one took, and where it does not."""
 
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 from toolcrib.quality.diff.alternatives import alternatives, label, tags, traits, types_of
 from toolcrib.quality.diff.changes import Finding
 from toolcrib.quality.diff.constraints import compare_values

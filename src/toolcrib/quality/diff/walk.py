@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 from toolcrib.quality.diff.changes import Finding
 from toolcrib.tools.schema import Node
 

@@ -8,9 +8,8 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 from toolcrib.server.console.access import check_site
 from toolcrib.server.console.actions import AnyAction, Console
 from toolcrib.server.http.wire import Refusal, headers_of, read_body

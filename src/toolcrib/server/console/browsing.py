@@ -5,9 +5,9 @@ import msgspec
 from toolcrib.catalog.catalog import Catalog
 from toolcrib.catalog.policy import is_local
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import Envelope, to_json
+from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 from toolcrib.tools.definition import BYTES_PER_TOKEN
 from toolcrib.tools.providers import definitions
 from toolcrib.toolset import discovery

@@ -12,9 +12,9 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from toolcrib.calls.rate_limits import refusal
 from toolcrib.model.call import Caller
-from toolcrib.model.envelope import Envelope, to_json
+from toolcrib.model.envelope import Envelope
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import JsonObject
+from toolcrib.model.types import JsonObject, to_json
 from toolcrib.server.elicitation import Means, means_of
 from toolcrib.server.handlers import Context, McpFront
 from toolcrib.server.http.callers import Visit, secret_header

@@ -13,9 +13,8 @@ from mcp_types import ElicitRequestFormParams, ElicitResult
 from starlette.types import Message, Receive, Send
 
 from toolcrib.calls.state import State
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, to_json
 from toolcrib.server.elicitation import ANSWER_SECONDS, Ask
 from toolcrib.server.http.callers import Visit
 from toolcrib.server.http.front import HostedFront

@@ -6,9 +6,8 @@ from typing import TypeAlias
 
 from starlette.types import Receive, Scope, Send
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import ErrorCode
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 
 Headers: TypeAlias = dict[str, str]
 

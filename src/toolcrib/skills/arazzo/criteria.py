@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 
 from msgspec import UNSET, Struct
 
-from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import SkillError
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, as_text
 from toolcrib.skills.arazzo.document import Criterion
 from toolcrib.skills.arazzo.expressions import EMBEDDED, Expression, expression
 

@@ -7,10 +7,9 @@ from urllib.parse import unquote
 
 from msgspec import UNSET, Struct
 
-from toolcrib.model.envelope import as_text
 from toolcrib.model.errors import SkillError
 from toolcrib.model.pointers import unescape_token
-from toolcrib.model.types import Json, JsonObject
+from toolcrib.model.types import Json, JsonObject, as_text
 
 MAX_LENGTH = 1000
 _ROOTS = "url|method|statusCode|request|response|inputs|outputs|steps|workflows|sourceDescriptions|components"

@@ -1,9 +1,8 @@
 """An example call for each shape of an operation's input."""
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.operation import Inputs, Parameter
-from toolcrib.model.types import Json
+from toolcrib.model.types import Json, to_json
 from toolcrib.tools.body import Shape, body_node, has_field, is_blank
 from toolcrib.tools.example.maker import MAX_REQUEST_EXAMPLE, Maker
 from toolcrib.tools.schema import Node, node_of

@@ -3,8 +3,7 @@
 import random
 from collections.abc import Iterable
 
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json, JsonObject, Schema
+from toolcrib.model.types import Json, JsonObject, Schema, to_json
 from toolcrib.tools.example.patterns import text_matching
 from toolcrib.tools.example.scalars import MAX_LENGTH, make_number, make_text
 from toolcrib.tools.schema import Direction, Node, Resolve, node_of

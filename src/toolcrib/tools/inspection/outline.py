@@ -4,7 +4,7 @@ import re
 from collections import deque
 from itertools import islice
 
-from toolcrib.model.envelope import to_json
+from toolcrib.model.types import to_json
 from toolcrib.tools.schema import Node
 from toolcrib.tools.schema.unwrapping import fields_of, innermost
 

@@ -1,7 +1,6 @@
 """A tool's schema, rewritten in a dialect. What the dialect cannot hold is said in words."""
 
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import Json, Schema, declared_types
+from toolcrib.model.types import Json, Schema, declared_types, to_json
 from toolcrib.tools.providers.dialect import (
     Dialect,
     Keys,

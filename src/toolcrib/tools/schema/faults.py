@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import Issue, did_you_mean, first_of
-from toolcrib.model.types import Json, JsonObject, type_of
+from toolcrib.model.types import Json, JsonObject, to_json, type_of
 from toolcrib.tools.schema.node import Node, is_among
 
 REQUIRED = "is required"

@@ -7,8 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 from msgspec import Struct, json
 
 from toolcrib.model.components import Resolve, cached_per_description
-from toolcrib.model.envelope import to_json
-from toolcrib.model.types import ANNOTATIONS, Json, JsonObject, Schema, declared_types
+from toolcrib.model.types import ANNOTATIONS, Json, JsonObject, Schema, declared_types, to_json
 from toolcrib.tools.schema.merging import merged, reference_of
 
 Direction: TypeAlias = Literal["request", "response"]

@@ -7,8 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from toolcrib.model.components import Resolve, cached_per_description
-from toolcrib.model.envelope import as_text, to_json
-from toolcrib.model.types import Json, Schema
+from toolcrib.model.types import Json, Schema, as_text, to_json
 from toolcrib.tools.prose import brief, joined, listing
 from toolcrib.tools.schema.constraints import is_portable, shown_constraints
 from toolcrib.tools.schema.limits import LIMITS

@@ -5,9 +5,9 @@ from collections import Counter
 from msgspec import Struct
 
 from toolcrib.calls.credentials import advice
-from toolcrib.model.envelope import to_json
 from toolcrib.model.errors import CallError
 from toolcrib.model.selectors import any_selects
+from toolcrib.model.types import to_json
 from toolcrib.model.verbs import is_write, looks_like_read
 from toolcrib.tools.definition import BYTES_PER_TOKEN, Definition
 from toolcrib.toolset.engine import Engine

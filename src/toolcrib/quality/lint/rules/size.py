@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterable, Iterator
 
 from toolcrib.model.endpoint import Endpoint
-from toolcrib.model.envelope import to_json
 from toolcrib.model.operation import Parameter
+from toolcrib.model.types import to_json
 from toolcrib.quality.lint.survey import Flaw, Survey, flaw
 from toolcrib.tools.arguments import Input, parameter_input, tool_inputs
 from toolcrib.tools.body import body_node, body_shapes
