@@ -82,7 +82,7 @@ def test_what_is_accepted(write_spec, upstream, schema, given, sent):
         ({"enum": [0, 1]}, True),
         ({"type": "string", "format": "binary"}, {"path": "a.txt"}),
         (array(TEXT, uniqueItems=True), ["a", "a"]),
-        ({}, {1, 2}),
+        ({}, object()),
     ],
 )
 def test_what_is_refused(write_spec, upstream, schema, given):
