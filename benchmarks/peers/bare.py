@@ -5,6 +5,7 @@ python table.py --servers toolcrib bare mcpify-lazy
 
 import asyncio
 import sys
+from types import SimpleNamespace
 
 import aiohttp
 import mcp_types as types
@@ -36,7 +37,8 @@ async def main(base_url):
 
     server = Server("bare", on_list_tools=list_tools)
     async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
-        await serve_on_pipes(server, server.create_initialization_options(), take)
+        calls = SimpleNamespace(take=take, finish=lambda: asyncio.gather(*running))
+        await serve_on_pipes(server, server.create_initialization_options(), calls)
 
 
 if __name__ == "__main__":

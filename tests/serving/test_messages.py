@@ -99,3 +99,17 @@ def test_the_server_ends_with_its_input_although_a_call_is_waiting(line, stalled
     line.process.stdin.close()
     assert line.process.wait(30) == 0
     assert "cancelled" in run_cli("audit").stdout
+
+
+def test_requests_that_are_piped_in_at_once_are_all_answered(write_spec):
+    requests = [
+        ("initialize", HELLO),
+        ("tools/list", {}),
+        ("tools/call", {"name": "list_operations"}),
+        ("ping", {}),
+    ]
+    lines = [{"jsonrpc": "2.0", "id": n, "method": m, "params": p} for n, (m, p) in enumerate(requests)]
+    spec = write_spec(paths_of("GET /notes"))
+    served = run_cli("serve", spec, "--mode", "catalog", input="\n".join(map(json.dumps, lines)))
+    answers = map(json.loads, served.stdout.splitlines())
+    assert sorted(answer["id"] for answer in answers if "result" in answer) == [0, 1, 2, 3]

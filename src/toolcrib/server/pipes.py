@@ -5,20 +5,26 @@ import logging
 import os
 import stat
 import sys
-from collections.abc import AsyncIterator, Callable
-from typing import Any, TypeAlias
+from collections.abc import AsyncIterator
+from typing import Any, Protocol
 
 from mcp.server import InitializationOptions, Server
 from mcp.server.stdio import stdio_server
 
 LONGEST_MESSAGE = 64 * 1024 * 1024
 
-Take: TypeAlias = Callable[[bytes, "Output"], bool]  # whether it will answer this line in the SDK's place
-
 log = logging.getLogger("toolcrib")
 
 
-async def serve_on_pipes(server: Server[Any], options: InitializationOptions, take: Take) -> None:
+class Calls(Protocol):
+    def take(self, line: bytes, output: "Output") -> bool:
+        """Whether this will answer the line in the SDK's place."""
+
+    async def finish(self) -> None:
+        """The input has ended, and the SDK stops once this returns."""
+
+
+async def serve_on_pipes(server: Server[Any], options: InitializationOptions, calls: Calls) -> None:
     """On the event loop's own pipes, where it has them: the SDK's make three thread hops for each call."""
     modes = [os.fstat(descriptor).st_mode for descriptor in (0, 1)]
     if sys.platform == "win32" or not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes):
@@ -31,7 +37,7 @@ async def serve_on_pipes(server: Server[Any], options: InitializationOptions, ta
     os.dup2(2, 1)
     loop = asyncio.get_running_loop()
     writing, output = await loop.connect_write_pipe(Output, wire_out)
-    reading, incoming = await loop.connect_read_pipe(lambda: _Input(take, output), wire_in)
+    reading, incoming = await loop.connect_read_pipe(lambda: _Input(calls, output), wire_in)
     files: tuple[Any, Any] = incoming.lines(), output
     try:
         async with stdio_server(*files) as (received, sent):
@@ -44,8 +50,8 @@ async def serve_on_pipes(server: Server[Any], options: InitializationOptions, ta
 
 
 class _Input(asyncio.Protocol):
-    def __init__(self, take: Take, output: "Output") -> None:
-        self._take, self._output = take, output
+    def __init__(self, calls: Calls, output: "Output") -> None:
+        self._calls, self._output = calls, output
         self._begun = bytearray()
         self._for_sdk: asyncio.Queue[bytes | None] = asyncio.Queue()
 
@@ -58,7 +64,7 @@ class _Input(asyncio.Protocol):
         for line in lines:
             if len(line) > LONGEST_MESSAGE:
                 log.warning("dropped a message over the limit of %d MiB", LONGEST_MESSAGE >> 20)
-            elif not self._take(line, self._output):
+            elif not self._calls.take(line, self._output):
                 self._for_sdk.put_nowait(line)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -69,6 +75,7 @@ class _Input(asyncio.Protocol):
     async def lines(self) -> AsyncIterator[str]:
         while (line := await self._for_sdk.get()) is not None:
             yield line.decode(errors="replace")
+        await self._calls.finish()
 
 
 class Output(asyncio.Protocol):

@@ -3,7 +3,9 @@
 import asyncio
 import functools
 import logging
+from typing import Any
 
+import anyio
 from mcp.server import CallNext, HandlerResult, NotificationOptions
 from mcp_types import INTERNAL_ERROR
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -17,6 +19,8 @@ from toolcrib.server.loop import run_loop
 from toolcrib.server.pipes import Output, serve_on_pipes
 from toolcrib.toolset.engine import Engine
 from toolcrib.toolset.following import follow
+
+_LAST_SECONDS = 1.5  # for calls at the end of the input; clients end a server after two
 
 log = logging.getLogger("toolcrib")
 
@@ -33,7 +37,7 @@ async def _serve(engine: Engine) -> None:
     options = front.server.create_initialization_options(NotificationOptions(tools_changed=True))
     following = asyncio.create_task(follow(engine, front.announce_change))
     try:
-        await serve_on_pipes(front.server, options, calls.take)
+        await serve_on_pipes(front.server, options, calls)
     finally:
         following.cancel()
         await calls.stop()
@@ -47,8 +51,12 @@ class _DirectCalls:
         self._front, self._caller = front, caller
         self._opening: Context | None = None
         self._running: dict[asyncio.Task[None], int | str] = {}
+        self._in_sdk: set[asyncio.Task[Any]] = set()
 
     async def observe(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        if ctx.method == "tools/call" and (own := asyncio.current_task()):
+            self._in_sdk.add(own)
+            own.add_done_callback(self._in_sdk.discard)
         result = await call_next(ctx)
         if ctx.method == "notifications/cancelled":
             wanted = str((ctx.params or {}).get("requestId"))
@@ -73,6 +81,12 @@ class _DirectCalls:
         self._running[task] = call.id
         task.add_done_callback(self._running.pop)
         return True
+
+    async def finish(self) -> None:
+        """Requests that were piped in are still answered."""
+        await anyio.wait_all_tasks_blocked()
+        if calls := [*self._running, *self._in_sdk]:
+            await asyncio.wait(calls, timeout=_LAST_SECONDS)
 
     async def stop(self) -> None:
         for task in self._running:
