@@ -6,12 +6,18 @@ from toolcrib import demo
 
 
 def test_the_public_names():
-    assert toolcrib.__all__ == ["CallError", "Envelope", "ToolcribError", "Toolset"]
+    assert toolcrib.__all__ == ["CallError", "Envelope", "Grant", "ToolcribError", "Toolset"]
     assert all(getattr(toolcrib, name).__name__ == name for name in toolcrib.__all__)
     public = {name for name in dir(toolcrib.Toolset.load(demo.SPEC)) if not name.startswith("_")}
     with_twins = {"load", "call", "pages", "run", "close"}
     alone = {"definitions", "search", "inspect", "tool", "serve", "asgi", "engine", "model_caller"}
     assert public == with_twins | {f"a{name}" for name in with_twins} | alone
+
+
+def test_the_documented_import_of_an_earlier_release_holds():
+    from toolcrib.model.hosting import Grant
+
+    assert Grant is toolcrib.Grant
 
 
 def modules_after(code):
