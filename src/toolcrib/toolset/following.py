@@ -20,6 +20,7 @@ from toolcrib.toolset.notices import report_problems
 _FILES = (0.4, 50)
 _URLS = (2.0, 200)
 _LONGEST_PAUSE = 300.0
+_AT_ONCE, _BETWEEN = 50, 0.05  # specs, and seconds
 
 log = logging.getLogger("toolcrib")
 
@@ -51,14 +52,23 @@ class _Follower:
         pause = least
         while True:
             await asyncio.sleep(pause)
-            began = time.monotonic()
-            specs = await asyncio.to_thread(self._load, self._names)
-            took = time.monotonic() - began
+            specs, took = await self._look()
             swapped = [self._swap(name, spec) for name, spec in specs.items()]
             if any(swapped):
                 await self._changed()
             # Growing by steps, so that one slow look, such as a compile, does not delay the next edit.
             pause = least if any(swapped) else max(least, min(took * factor, pause * 1.5, _LONGEST_PAUSE))
+
+    async def _look(self) -> tuple[dict[str, CompiledSpec], float]:
+        """Today's specs, and the seconds spent. A few at a time, as the thread takes its time from calls."""
+        specs: dict[str, CompiledSpec] = {}
+        took = 0.0
+        for start in range(0, len(self._names), _AT_ONCE):
+            await asyncio.sleep(_BETWEEN if start else 0)
+            began = time.monotonic()
+            specs |= await asyncio.to_thread(self._load, self._names[start : start + _AT_ONCE])
+            took += time.monotonic() - began
+        return specs, took
 
     def _load(self, names: list[str]) -> dict[str, CompiledSpec]:
         settings = self._engine.settings
