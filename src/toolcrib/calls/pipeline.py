@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from msgspec import Struct, structs
@@ -131,13 +131,13 @@ class Pipeline:
             await services.limits.admit(f"The API {endpoint.api_name}", limit, lambda: endpoint.writes)
         if endpoint.needs_approval:
             await services.approvals.require(call, request, caller, services.upstream.mask, request_id)
-        # Calls that came together go through each half in turn, which keeps its code in the CPU's caches.
-        await asyncio.sleep(0)
+        await _let_others_catch_up()
         began = time.perf_counter()
         try:
             outcome.reply = reply = await services.send(endpoint, request, caller, exchange.check_hop)
         finally:
             outcome.upstream_ms = _ms(began)
+        await _let_others_catch_up()
         outcome.answer = decode(reply)
         try:
             outcome.answer = exchange.read(reply, outcome.answer)
@@ -200,6 +200,11 @@ def _failure(outcome: Outcome, error: CallError, caller: Caller) -> Envelope:
         error.issues = [Issue(at=spelt(issue["at"]), problem=issue["problem"]) for issue in error.issues]
     mocked = bool(outcome.reply and outcome.reply.mocked)
     return failure_within(caller.budget, error, outcome.request_id, mocked=mocked)
+
+
+def _let_others_catch_up() -> Awaitable[None]:
+    """Calls that came together then take each stage in turn, which keeps its code in the CPU's caches."""
+    return asyncio.sleep(0)
 
 
 def _ms(began: float) -> float:
