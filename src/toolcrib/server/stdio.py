@@ -26,6 +26,7 @@ log = logging.getLogger("toolcrib")
 
 
 def serve_stdio(engine: Engine) -> None:
+    engine.definitions()  # every client asks for them, and now the collector will not walk them
     run_loop(_serve(engine))
 
 
