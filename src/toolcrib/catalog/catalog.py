@@ -2,9 +2,9 @@
 
 import functools
 import hashlib
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 from toolcrib.catalog.filters import Filter, check_selectors, skipped_entries
@@ -118,7 +118,13 @@ class Catalog:
         """Filtered and broken operations too: their paths must not fall through to another operation."""
         spec = self.specs[api]
         skipped = (Route(entry.method, entry.path, SKIPPED) for entry in skipped_entries(spec))
-        return Routes(skipped, spec.heads(), lambda head: starmap(Route, spec.routes_under(head)))
+
+        def under(head: str) -> Iterator[Route]:
+            return (
+                Route(sys.intern(method), path, number) for method, path, number in spec.routes_under(head)
+            )
+
+        return Routes(skipped, spec.heads(), under)
 
     def claims(self, api: str, path: str) -> bool:
         """Whether any operation of the API, offered or not, has this path."""
