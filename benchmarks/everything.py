@@ -16,9 +16,13 @@ GITHUB, STRIPE, GRAPH = (SPECS / f"{name}.json" for name in ("github", "stripe",
 
 TABLE = ["peers/table.py", "--specs"]
 RUNS = [
-    [*TABLE, *"petstore stripe github graph --servers toolcrib toolcrib-warm mcpify-lazy bare".split()],
+    [
+        *TABLE,
+        *"petstore stripe github graph --servers toolcrib toolcrib-warm mcpify-lazy bare --rounds 5".split(),
+    ],
     [*TABLE, *"github --servers toolcrib fastmcp-bm25-lean".split()],
-    [*TABLE, *"stripe github --servers toolcrib-tools fastmcp ivotoby mcpify".split()],
+    [*TABLE, *"stripe --servers toolcrib-tools fastmcp ivotoby mcpify".split()],
+    [*TABLE, *"github --servers toolcrib-tools fastmcp ivotoby mcpify --rounds 5".split()],
     ["floor.py", SPECS / "petstore.json", GITHUB, GRAPH],
     ["search_speed.py", GITHUB, GRAPH, DIRECTORY],
     ["hosting.py", "rate"],

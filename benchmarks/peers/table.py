@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import json
-from pathlib import Path
+import statistics
 
 from mcp_client import Json
 from measure import measure
@@ -48,23 +47,28 @@ def render(spec: str, rows: list[Json]) -> str:
     return "".join("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
 
 
+def medians(rows):
+    """A round that failed stands for all."""
+    if failed := [row for row in rows if "error" in row]:
+        return failed[0]
+    timed = [key for key, value in rows[0].items() if isinstance(value, float)]
+    return rows[0] | {key: statistics.median(row[key] for row in rows if key in row) for key in timed}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--specs", nargs="+", choices=TASKS, default=["github"])
     parser.add_argument("--servers", nargs="+", choices=PROFILES, default=DEFAULT_SERVERS)
     parser.add_argument("--seconds", type=float, default=1.0, help="length of each repeated phase")
     parser.add_argument("--max-s", type=float, default=120, help="stop each server after this long")
-    parser.add_argument("--rows", type=Path, help="JSON lines: reuse the rows in this file and add new ones")
+    parser.add_argument("--rounds", type=int, default=1, help="take turns this often, and give medians")
     options = parser.parse_args()
-    saved = options.rows.read_text().splitlines() if options.rows and options.rows.exists() else []
-    known = {(row["spec"], row["server"]): row for row in map(json.loads, saved)}
     for spec in options.specs:
-        for server in options.servers:
-            if (spec, server) not in known:
-                known[spec, server] = measure(server, spec, options.seconds, options.max_s)
-                if options.rows:
-                    options.rows.write_text("".join(json.dumps(row) + "\n" for row in known.values()))
-        print(render(spec, [known[spec, server] for server in options.servers]), flush=True)
+        rounds = [
+            [measure(server, spec, options.seconds, options.max_s) for server in options.servers]
+            for _ in range(options.rounds)
+        ]
+        print(render(spec, [medians(rows) for rows in zip(*rounds, strict=True)]), flush=True)
 
 
 if __name__ == "__main__":
