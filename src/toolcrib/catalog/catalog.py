@@ -175,7 +175,7 @@ class Catalog:
 
     def keyed(self, api: str, key: str) -> Endpoint:
         """By `METHOD /path` as the spec writes it, which outlives a reload as a number does not."""
-        for route in self.routes(api).all() if api in self.specs else ():
+        for route in self.routes(api).all if api in self.specs else ():
             if f"{route.method} {route.template}" == key:
                 return self.endpoint(api, route.number)
         raise CallError("not_found", f"The API no longer has {key}.", "Search for the operation again.")

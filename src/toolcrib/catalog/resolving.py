@@ -129,11 +129,7 @@ def _no_such_operation(catalog: Catalog, api: str, method: str, path: str) -> Ca
         (score, f"{route.method} {policy.path(policy.spec.entry(route.number))}")
         for policy in (catalog.policies[name] for name in apis if len(apis) <= _MOST_APIS_COMPARED)
         for score, route in nearest_routes(
-            (
-                route
-                for route in catalog.routes(policy.name).all()
-                if catalog.offers(policy.name, route.number)
-            ),
+            (route for route in catalog.routes(policy.name).all if catalog.offers(policy.name, route.number)),
             method,
             path,
         )

@@ -142,6 +142,7 @@ class Routes:
         self._tries: dict[str | None, _Node] = {}
         self.rival_methods = functools.cache(self._rival_methods)
 
+    @functools.cached_property
     def all(self) -> list[Route]:
         return self._read(self._heads)
 
@@ -153,7 +154,7 @@ class Routes:
         """Of the routes that may begin with this segment, or with any."""
         key = first and (folded if (folded := _folded(first)) in self._heads else _ANY)
         if key not in self._tries:
-            self._tries[key] = _Node(0, self.all() if key is None else self._read({key, _ANY}))
+            self._tries[key] = _Node(0, self.all if key is None else self._read({key, _ANY}))
         return self._tries[key]
 
     def matches(self, segments: Sequence[str], *, spanning: bool = False) -> list[Match]:
