@@ -9,7 +9,7 @@ from msgspec import structs
 from toolcrib.cli.options import FILE, OUTPUT, json_option, open_engine, toolset_options
 from toolcrib.cli.output import plain, print_json
 from toolcrib.cli.reports import check_replaceable
-from toolcrib.model.errors import ConfigError
+from toolcrib.model.errors import missing_extra
 from toolcrib.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -86,8 +86,6 @@ def _by_model(targets: "list[Target]", engine: "Engine", model: str) -> "list[Tr
     try:
         from toolcrib.quality.selection.models import by_model
     except ModuleNotFoundError:
-        raise ConfigError(
-            '--model needs the eval extra. In a clone of toolcrib: pip install ".[eval]"'
-        ) from None
+        raise missing_extra("--model", "eval") from None
     with click.progressbar(length=len(targets), file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         return asyncio.run(by_model(targets, Toolset(engine), model, lambda: bar.update(1)))

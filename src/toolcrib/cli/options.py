@@ -11,6 +11,7 @@ import click
 
 from toolcrib.cli.output import note
 from toolcrib.model.settings import Mode, Settings, Writes
+from toolcrib.system.collector import collector_paused
 from toolcrib.system.folders import state_dir
 
 if TYPE_CHECKING:
@@ -172,6 +173,5 @@ def open_engine(settings: Settings) -> "Engine":
 
 def pause_collector() -> None:
     """For a command that keeps nearly all it builds to the end, where collecting would only cost time."""
-    gc.disable()
-    click.get_current_context().call_on_close(gc.enable)
+    click.get_current_context().with_resource(collector_paused())
     click.get_current_context().call_on_close(gc.freeze)  # or the exit would walk it all

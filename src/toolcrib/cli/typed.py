@@ -8,7 +8,7 @@ from msgspec import structs
 from toolcrib.catalog.resolving import resolve
 from toolcrib.model.endpoint import Endpoint
 from toolcrib.model.errors import ConfigError
-from toolcrib.model.types import Json, JsonObject, Schema
+from toolcrib.model.types import Json, JsonObject, Schema, declared_types
 from toolcrib.sources.text import load_data
 from toolcrib.toolset.engine import Engine
 from toolcrib.toolset.phrasing import call_by_path
@@ -70,9 +70,8 @@ def _value(name: str, text: str, schema: Schema) -> Json:
 
 
 def _types(schema: Schema) -> set[str]:
-    own = schema.get("type", [])
     branches = (_types(branch) for key in ("anyOf", "oneOf") for branch in schema.get(key, ()))
-    return set([own] if isinstance(own, str) else own).union(*branches) - {"null"}
+    return set(declared_types(schema)).union(*branches) - {"null"}
 
 
 def _read_arguments(source: IO[bytes] | None) -> JsonObject:

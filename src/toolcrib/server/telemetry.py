@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from toolcrib import __version__
 from toolcrib.calls.audit import Audit
-from toolcrib.model.errors import ConfigError
+from toolcrib.model.errors import missing_extra
 from toolcrib.model.settings import Settings
 from toolcrib.model.types import JsonObject
 
@@ -29,9 +29,7 @@ def export_telemetry(settings: Settings) -> None:
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
     except ModuleNotFoundError:
-        raise ConfigError(
-            'telemetry needs the otel extra. In a clone of toolcrib: pip install ".[otel]"'
-        ) from None
+        raise missing_extra("telemetry", "otel") from None
     import uuid
 
     own = {

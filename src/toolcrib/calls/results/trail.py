@@ -59,7 +59,7 @@ def position_mark(endpoint: Endpoint, to: Call | Target) -> bytes:
     inputs = to.inputs
     asked = (to.url or (inputs.path, inputs.query), to.shown)
     call = (endpoint.api_name, endpoint.entry.key, asked, inputs.header, inputs.cookie, inputs.body or None)
-    return hashlib.sha256(_sorted.encode(call)).digest()[:12]
+    return content_mark(call)
 
 
 def id_marks(items: list[Json]) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from typing import Any
 from toolcrib.catalog.search.index import Index
 from toolcrib.catalog.search.ranking import Keep
 from toolcrib.catalog.search.storage import cached_file
-from toolcrib.model.errors import ConfigError
+from toolcrib.model.errors import ConfigError, missing_extra
 
 _BATCH = 64
 _NEAREST = 20
@@ -38,10 +38,7 @@ class Embeddings:
 
     def __init__(self, model: str, texts: Mapping[str, Callable[[], list[str]]]) -> None:
         if not importlib.util.find_spec("sentence_transformers"):
-            raise ConfigError(
-                "embedding_model needs the embeddings extra."
-                ' In a clone of toolcrib: pip install ".[embeddings]"'
-            )
+            raise missing_extra("embedding_model", "embeddings")
         self._name = model
         self._vectors: dict[str, Any] = {}
         self._failure = ""

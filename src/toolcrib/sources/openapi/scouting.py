@@ -10,7 +10,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from toolcrib.model.errors import SpecError
-from toolcrib.model.pointers import unescape_token
+from toolcrib.model.pointers import pointer_names
 from toolcrib.model.types import Json
 from toolcrib.sources.openapi.documents import as_address, join_address
 from toolcrib.sources.openapi.lenient import as_object, as_text
@@ -49,7 +49,7 @@ def scout(root_uri: str, root: Json, reader: Reader) -> None:
 
 
 def _descend(node: Json, pointer: str) -> Json:
-    for token in map(unescape_token, pointer.split("/")[1:]):
+    for token in pointer_names(pointer):
         if isinstance(node, dict) and token not in node:
             return {"$ref": node.get("$ref")}  # a whole section may live in another file
         node = node[token] if isinstance(node, dict) else node
